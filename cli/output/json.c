@@ -4,25 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-json_object *fn_json_put(json_object *object, const char *key, json_object *value) {
-    json_object_object_add(object, key, value);
-    return value;
-}
-
-json_object *fn_json_append(json_object *array, json_object *value) {
-    json_object_array_add(array, value);
-    return value;
-}
-
-void fn_json_put_text(json_object *object, const char *key, const char *text) {
-    if (text)
-        fn_json_put(object, key, json_object_new_string(text));
-}
-
-void fn_json_put_whole(json_object *object, const char *key, int64_t number) {
-    fn_json_put(object, key, json_object_new_int64(number));
-}
-
 void fn_json_put_hash(json_object *object, const char *key, fn_hash hash) {
     char text[FN_HASH_TEXT];
     fn_hash_text(hash, text);

@@ -2,17 +2,11 @@
 #pragma once
 
 #include "engine/base/hash.h"
-
-#include <json.h>
+#include "engine/base/json.h"
 
 #define FN_JSON_PLAIN (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 #define FN_JSON_PRETTY (JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE)
 
-/* Adds a value, and returns it. */
-json_object *fn_json_put(json_object *object, const char *key, json_object *value);
-json_object *fn_json_append(json_object *array, json_object *value);
-void fn_json_put_text(json_object *object, const char *key, const char *text);
-void fn_json_put_whole(json_object *object, const char *key, int64_t number);
 void fn_json_put_hash(json_object *object, const char *key, fn_hash hash);
 json_object *fn_json_numbers(const double *numbers, int count);
 

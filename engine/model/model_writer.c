@@ -2,28 +2,14 @@
 
 #include "engine/base/arithmetic.h"
 #include "engine/base/half.h"
+#include "engine/base/json.h"
 #include "engine/base/platform.h"
 
-#include <json.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { LENGTH_BYTES = 8, HEADER_ALIGNMENT = 64 };
-
-/* These take over `value`, and note in `ok` that memory ran out. */
-static json_object *put(json_object *object, const char *key, json_object *value, bool *ok) {
-    if (object && value &&
-        (key ? json_object_object_add(object, key, value) : json_object_array_add(object, value)) == 0)
-        return value;
-    json_object_put(value);
-    *ok = false;
-    return NULL;
-}
-
-static json_object *append(json_object *array, json_object *value, bool *ok) {
-    return put(array, NULL, value, ok);
-}
 
 static bool stores_halves(const fn_tensor *tensor, bool compact) {
     bool fits = compact && tensor->rank == FN_MAX_RANK && tensor->count % 2 == 0;
@@ -32,22 +18,18 @@ static bool stores_halves(const fn_tensor *tensor, bool compact) {
     return fits;
 }
 
-static size_t describe_tensors(json_object *header, const fn_tensor *tensors, int count, bool compact,
-                               bool *ok) {
-    size_t offset = 0;
-    for (const fn_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
-        const bool halves = stores_halves(tensor, compact);
-        json_object *entry = put(header, tensor->name, json_object_new_object(), ok);
-        put(entry, "dtype", json_object_new_string(halves ? "F16" : "F32"), ok);
-        json_object *shape = put(entry, "shape", json_object_new_array(), ok),
-                    *offsets = put(entry, "data_offsets", json_object_new_array(), ok);
-        for (int i = 0; i < tensor->rank; i++)
-            append(shape, json_object_new_int(tensor->shape[i]), ok);
-        append(offsets, json_object_new_int64((int64_t)offset), ok);
-        offset += tensor->count * (halves ? sizeof(uint16_t) : sizeof(float));
-        append(offsets, json_object_new_int64((int64_t)offset), ok);
-    }
-    return offset;
+/* Moves `offset` past the tensor. */
+static bool describe_tensor(json_object *header, const fn_tensor *tensor, bool halves, size_t *offset) {
+    const size_t start = *offset;
+    *offset += tensor->count * (halves ? sizeof(uint16_t) : sizeof(float));
+    json_object *entry = fn_json_put(header, tensor->name, json_object_new_object());
+    bool ok = fn_json_put_text(entry, "dtype", halves ? "F16" : "F32");
+    json_object *shape = fn_json_put(entry, "shape", json_object_new_array()),
+                *offsets = fn_json_put(entry, "data_offsets", json_object_new_array());
+    for (int i = 0; ok && i < tensor->rank; i++)
+        ok = fn_json_append(shape, json_object_new_int(tensor->shape[i]));
+    return ok && shape && fn_json_append(offsets, json_object_new_int64((int64_t)start)) &&
+           fn_json_append(offsets, json_object_new_int64((int64_t)*offset));
 }
 
 static void store_tensors(const fn_tensor *tensors, int count, bool compact, unsigned char *to) {
@@ -63,12 +45,12 @@ static void store_tensors(const fn_tensor *tensors, int count, bool compact, uns
 
 bool fn_safetensors_encode(const fn_tensor *tensors, int count, bool compact, const char *metadata,
                            fn_bytes *file, fn_error *error) {
-    bool ok = true;
     json_object *header = json_object_new_object();
-    put(put(header, "__metadata__", json_object_new_object(), &ok), "frednet",
-        json_object_new_string(metadata), &ok);
-    const size_t data_bytes = describe_tensors(header, tensors, count, compact, &ok);
-    size_t length = 0;
+    bool ok =
+        fn_json_put_text(fn_json_put(header, "__metadata__", json_object_new_object()), "frednet", metadata);
+    size_t data_bytes = 0, length = 0;
+    for (const fn_tensor *tensor = tensors; ok && tensor < tensors + count; tensor++)
+        ok = describe_tensor(header, tensor, stores_halves(tensor, compact), &data_bytes);
     const char *text = ok ? json_object_to_json_string_length(header, JSON_C_TO_STRING_PLAIN, &length) : NULL;
     const uint64_t padded = fn_align(LENGTH_BYTES + length, HEADER_ALIGNMENT) - LENGTH_BYTES;
     file->size = LENGTH_BYTES + padded + data_bytes;
@@ -82,40 +64,36 @@ bool fn_safetensors_encode(const fn_tensor *tensors, int count, bool compact, co
     return file->data || fn_fail_memory(error, "a file of tensors");
 }
 
-static json_object *describe_model(const fn_metadata *about, const fn_graph *graph, bool *ok) {
-    json_object *top = json_object_new_object();
-    put(top, "format", json_object_new_int(FN_MODEL_FORMAT), ok);
-    put(top, "data_type", json_object_new_string(about->type->name), ok);
-    if (about->gsd > 0)
-        put(top, "gsd", json_object_new_double(about->gsd), ok);
-    put(top, "tile", json_object_new_int(about->tile), ok);
-    put(top, "overlap", json_object_new_int(about->overlap), ok);
-    if (about->credit && *about->credit)
-        put(top, "credit", json_object_new_string(about->credit), ok);
-    json_object *bands = put(top, "bands", json_object_new_array(), ok),
-                *classes = put(top, "classes", json_object_new_array(), ok);
-    for (const fn_band *band = about->bands; band < about->bands + graph->bands; band++) {
-        json_object *entry = append(bands, json_object_new_object(), ok);
-        put(entry, "name", json_object_new_string(band->name), ok);
-        put(entry, "mean", json_object_new_double(band->mean), ok);
-        put(entry, "std", json_object_new_double(band->std), ok);
+static bool describe_model(json_object *top, const fn_metadata *about, const fn_graph *graph) {
+    bool ok = fn_json_put_whole(top, "format", FN_MODEL_FORMAT) &&
+              fn_json_put_text(top, "data_type", about->type->name) &&
+              (about->gsd <= 0 || fn_json_put(top, "gsd", json_object_new_double(about->gsd))) &&
+              fn_json_put_whole(top, "tile", about->tile) &&
+              fn_json_put_whole(top, "overlap", about->overlap) &&
+              fn_json_put_text(top, "credit", about->credit && *about->credit ? about->credit : NULL);
+    json_object *bands = fn_json_put(top, "bands", json_object_new_array()),
+                *classes = fn_json_put(top, "classes", json_object_new_array());
+    for (const fn_band *band = about->bands; ok && band < about->bands + graph->bands; band++) {
+        json_object *entry = fn_json_append(bands, json_object_new_object());
+        ok = fn_json_put_text(entry, "name", band->name) &&
+             fn_json_put(entry, "mean", json_object_new_double(band->mean)) &&
+             fn_json_put(entry, "std", json_object_new_double(band->std));
     }
-    for (const fn_class *each = about->classes; each < about->classes + graph->classes; each++) {
+    for (const fn_class *each = about->classes; ok && each < about->classes + graph->classes; each++) {
         char color[sizeof "#rrggbb"];
         snprintf(color, sizeof color, "#%02x%02x%02x", each->color[0], each->color[1], each->color[2]);
-        json_object *entry = append(classes, json_object_new_object(), ok);
-        put(entry, "value", json_object_new_int(each->value), ok);
-        put(entry, "name", json_object_new_string(each->name), ok);
-        put(entry, "color", json_object_new_string(color), ok);
+        json_object *entry = fn_json_append(classes, json_object_new_object());
+        ok = fn_json_put_whole(entry, "value", each->value) && fn_json_put_text(entry, "name", each->name) &&
+             fn_json_put_text(entry, "color", color);
     }
-    return top;
+    return ok;
 }
 
 bool fn_model_encode(const fn_parameters *parameters, const float *values, const fn_metadata *about,
                      fn_bytes *file, fn_error *error) {
     const int count = parameters->table.count;
-    bool ok = true;
-    json_object *metadata = describe_model(about, &parameters->graph, &ok);
+    json_object *metadata = json_object_new_object();
+    bool ok = describe_model(metadata, about, &parameters->graph);
     const char *text = ok ? json_object_to_json_string_ext(metadata, JSON_C_TO_STRING_PLAIN) : NULL;
     fn_tensor *tensors = text ? malloc(count * sizeof *tensors) : NULL;
     for (int i = 0; tensors && i < count; i++) {
