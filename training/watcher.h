@@ -1,7 +1,10 @@
 /* How long work speaks to whoever started it. */
 #pragma once
 
-#include <stdbool.h>
+#include "engine/base/platform.h"
+
+#include <stdarg.h>
+#include <stdio.h>
 
 typedef struct fn_watcher {
     /* `share` of the task is done. Returning false stops the work, which then fails with "interrupted". */
@@ -10,3 +13,13 @@ typedef struct fn_watcher {
     void (*say)(void *context, const char *line);
     void *context;
 } fn_watcher;
+
+__attribute__((format(printf, 2, 3))) static inline void fn_say(fn_watcher watcher, const char *format, ...) {
+    char line[2 * FN_MAX_PATH];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(line, sizeof line, format, values);
+    va_end(values);
+    if (watcher.say)
+        watcher.say(watcher.context, line);
+}

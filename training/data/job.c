@@ -1,7 +1,5 @@
 #include "training/data/job.h"
 
-#include <stdarg.h>
-
 enum { SCENES_PER_THREAD = 16 }; /* in a batch */
 
 fn_window fn_square_at(const fn_source_scene *scene, int index) {
@@ -14,16 +12,6 @@ fn_lattice fn_lattice_over(const fn_source_scene *scene, fn_window window) {
     const fn_scale x = scene->grid.x.to_model, y = scene->grid.y.to_model;
     const double across = (double)x.in / x.out, down = (double)y.in / y.out;
     return (fn_lattice){window.x * across, window.y * down, across, down, {window.height, window.width}};
-}
-
-void fn_job_say(const fn_data_job *job, const char *format, ...) {
-    char line[sizeof(fn_error)];
-    va_list values;
-    va_start(values, format);
-    CPLvsnprintf(line, sizeof line, format, values);
-    va_end(values);
-    if (job->asked->watcher.say)
-        job->asked->watcher.say(job->asked->watcher.context, line);
 }
 
 typedef struct {

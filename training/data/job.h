@@ -51,7 +51,7 @@ fn_window fn_square_at(const fn_source_scene *scene, int index);
 /* A window of the prepared scene, over the source. */
 fn_lattice fn_lattice_over(const fn_source_scene *scene, fn_window window);
 
-__attribute__((format(printf, 2, 3))) void fn_job_say(const fn_data_job *job, const char *format, ...);
+#define fn_job_say(job, ...) fn_say((job)->asked->watcher, __VA_ARGS__)
 
 /* Work on one scene, on a crew's thread. It gives `threads` to fn_crew_run for its squares, and advances the
  * meter by one for each. */

@@ -36,7 +36,7 @@ typedef struct fn_trainer {
     fn_standing standing;
 } fn_trainer;
 
-__attribute__((format(printf, 2, 3))) void fn_trainer_say(const fn_trainer *trainer, const char *format, ...);
+#define fn_trainer_say(trainer, ...) fn_say((trainer)->asked->watcher, __VA_ARGS__)
 
 static inline fn_assessor fn_trainer_assessor(const fn_trainer *trainer) {
     return (fn_assessor){trainer->run, trainer->data, trainer->request, trainer->asked->threads,

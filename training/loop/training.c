@@ -3,20 +3,10 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { SETTING_SIZE = 64 };
-
-void fn_trainer_say(const fn_trainer *trainer, const char *format, ...) {
-    char line[2 * sizeof(fn_error)];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(line, sizeof line, format, values);
-    va_end(values);
-    trainer->asked->watcher.say(trainer->asked->watcher.context, line);
-}
 
 static fn_method_choice method_choice(const fn_training *asked, bool on_gpu) {
     return (fn_method_choice){asked->recipe ? asked->recipe : "default",
