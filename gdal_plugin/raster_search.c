@@ -48,21 +48,23 @@ static bool add(const search *s, const char *path, size_t name_offset) {
     return true;
 }
 
-static bool is_raster(const char *path) {
-    if (fn_find_word(RASTERS, CPLGetExtension(path)) >= 0)
-        return true;
-    VSIStatBufL status;
-    if (fn_find_word(OTHERS, CPLGetExtension(path)) >= 0 || VSIStatL(path, &status) != 0 ||
-        !VSI_ISREG(status.st_mode))
-        return false;
+bool fn_holds(const char *name, fn_contents contents) {
+    const bool bands = contents == FN_RASTER_BANDS;
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    GDALDatasetH raster = GDALOpenEx(path, GDAL_OF_RASTER, NULL, NULL, NULL);
-    const bool has_bands = raster && GDALGetRasterCount(raster);
-    if (raster)
-        GDALClose(raster);
+    GDALDatasetH file = GDALOpenEx(name, bands ? GDAL_OF_RASTER : GDAL_OF_VECTOR, NULL, NULL, NULL);
+    const bool holds = file && (bands ? GDALGetRasterCount(file) : GDALDatasetGetLayerCount(file));
+    if (file)
+        GDALClose(file);
     CPLPopErrorHandler();
     CPLErrorReset();
-    return has_bands;
+    return holds;
+}
+
+static bool is_raster(const char *path) {
+    VSIStatBufL status;
+    return fn_find_word(RASTERS, CPLGetExtension(path)) >= 0 ||
+           (fn_find_word(OTHERS, CPLGetExtension(path)) < 0 && VSIStatL(path, &status) == 0 &&
+            VSI_ISREG(status.st_mode) && fn_holds(path, FN_RASTER_BANDS));
 }
 
 /* A link may lead back up. */

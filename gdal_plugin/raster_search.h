@@ -24,3 +24,7 @@ bool fn_find_files(const char *place, const char *skipped, bool (*is_wanted)(con
 void fn_raster_list_free(fn_raster_list *list);
 
 bool fn_is_folder(const char *path);
+
+typedef enum fn_contents { FN_RASTER_BANDS, FN_VECTOR_LAYERS } fn_contents;
+/* Whether GDAL opens the name and finds these in it. Nothing is reported. */
+bool fn_holds(const char *name, fn_contents contents);

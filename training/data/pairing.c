@@ -26,16 +26,8 @@ static void drop_file(fn_raster_list *list, const char *path) {
 
 /* A name that opens as neither is taken for a raster, whose reader says what is wrong with it. */
 static bool is_vector(const char *name) {
-    if (strchr(name, '|') && !fn_file_exists(name))
-        return true;
-    CPLPushErrorHandler(CPLQuietErrorHandler);
-    GDALDatasetH vector = GDALOpenEx(name, GDAL_OF_VECTOR, NULL, NULL, NULL);
-    const bool has_layers = vector && GDALDatasetGetLayerCount(vector);
-    if (vector)
-        GDALClose(vector);
-    CPLPopErrorHandler();
-    CPLErrorReset();
-    return has_layers || EQUAL(CPLGetExtension(name), "zip");
+    return (strchr(name, '|') && !fn_file_exists(name)) || fn_holds(name, FN_VECTOR_LAYERS) ||
+           EQUAL(CPLGetExtension(name), "zip");
 }
 
 static bool find_label_rasters(const char *images, const char *labels, fn_pairing *pairing, fn_error *error) {
