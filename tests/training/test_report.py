@@ -141,3 +141,15 @@ def test_a_huge_run_gives_a_small_page():
     assert (
         "the 24 largest classes" in report.text and len(list(report.pictures("the parts of all scenes"))) == 1
     )
+
+
+def test_the_labels_of_a_long_run_fit_their_charts():
+    run = prepare([small_scene()], ODD_NAMES)
+    record_history(run, [np.eye(5, dtype=int)], steps_per_epoch=10)
+    run.query("UPDATE steps SET step = step * 100000, rate = 0.00024")
+    labels = re.findall(r'<text x="([\d.]+)" y="[\d.]+"( text-anchor="end")?>([^<]*)', Report(run).source)
+    assert {"1000000", "0.00025"} <= {text for _, _, text in labels}
+    for x, ends_there, text in labels:
+        width = 7.7 * len(text)  # a digit of DejaVu Sans, which is wide, at 12 pixels
+        right = float(x) + (0 if ends_there else width / 2)
+        assert width <= right <= 520

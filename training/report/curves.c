@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum { MOST_POINTS = 300, MOST_LINES = 20, MOST_DOTS = 30 };
-enum { WIDTH = 520, HEIGHT = 250, LEFT = 50, RIGHT = WIDTH - 16, TOP = 10, BOTTOM = HEIGHT - 38 };
+/* The margins have room for labels such as 0.00015 and 10000000. */
+enum { WIDTH = 520, HEIGHT = 250, LEFT = 62, RIGHT = WIDTH - 32, TOP = 10, BOTTOM = HEIGHT - 38 };
 enum { X, Y };
 
 typedef struct {
