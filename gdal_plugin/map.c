@@ -112,7 +112,7 @@ static bool prepare_cache_folder(const char *folder, fn_error *error) {
     snprintf(inside, sizeof inside, "%s/probe", folder);
     if (!STARTS_WITH(folder, "/vsi"))
         VSIMkdirRecursive(folder, 0777);
-    if (!fn_unique_name(inside, probe) || !fn_write_whole_file(probe, "", 0))
+    if (!fn_unique_name(inside, probe) || !fn_write_cache_file(probe, "", 0))
         return fn_fail(
             error, "CACHE_DIR must be a local or mounted folder that can be written, and %s is not", folder);
     VSIUnlink(probe);

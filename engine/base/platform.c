@@ -282,14 +282,30 @@ bool fn_unique_name(const char *path, char name[FN_MAX_PATH]) {
            snprintf(name, FN_MAX_PATH, "%s.%016llx.partial", path, token) < FN_MAX_PATH;
 }
 
-bool fn_write_whole_file(const char *path, const void *data, size_t bytes) {
-    char partial[FN_MAX_PATH];
-    FILE *file = fn_unique_name(path, partial) ? fopen(partial, "wbxe") : NULL;
+static bool write_and_rename(const char *partial, const char *path, const void *data, size_t bytes,
+                             bool sync) {
+    FILE *file = fopen(partial, "wbe");
     if (!file)
         return false;
     const bool written = fwrite(data, 1, bytes, file) == bytes;
-    if (fclose(file) == 0 && written && rename(partial, path) == 0)
+    if (fclose(file) == 0 && written && (!sync || fn_sync_file(partial)) && rename(partial, path) == 0)
         return true;
+    const int cause = errno;
     unlink(partial);
+    errno = cause;
     return false;
+}
+
+bool fn_write_whole_file(const char *path, const void *data, size_t bytes) {
+    char partial[FN_MAX_PATH];
+    return fn_unique_name(path, partial) && write_and_rename(partial, path, data, bytes, true);
+}
+
+bool fn_write_file_through(const char *partial, const char *path, const void *data, size_t bytes) {
+    return write_and_rename(partial, path, data, bytes, true);
+}
+
+bool fn_write_cache_file(const char *path, const void *data, size_t bytes) {
+    char partial[FN_MAX_PATH];
+    return fn_unique_name(path, partial) && write_and_rename(partial, path, data, bytes, false);
 }

@@ -78,5 +78,10 @@ void fn_unlock_folder(int lock); /* takes -1 too */
 bool fn_sync_file(const char *path);
 /* A name beside `path` that no other thread, process or machine would choose. */
 bool fn_unique_name(const char *path, char name[FN_MAX_PATH]);
-/* Others see the old file or the whole new one. */
+/* Others see the old file or the whole new one, after a power cut too. After a failure, errno has the cause.
+ */
 bool fn_write_whole_file(const char *path, const void *data, size_t bytes);
+/* The same by way of a file that only the caller uses, so that what a kill leaves does not pile up. */
+bool fn_write_file_through(const char *partial, const char *path, const void *data, size_t bytes);
+/* The same without waiting for the disk, for a file whose reader checks it. */
+bool fn_write_cache_file(const char *path, const void *data, size_t bytes);

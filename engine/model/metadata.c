@@ -162,13 +162,17 @@ static bool read_format(const scope *top) {
                    FN_MODEL_FORMAT);
 }
 
-bool fn_metadata_parse(fn_metadata *metadata, const char *text, const fn_graph *graph, fn_error *error) {
+bool fn_metadata_open(fn_metadata *metadata, const char *text, fn_error *error) {
     metadata->bare = !text;
     metadata->json = text ? json_tokener_parse(text) : NULL;
+    return !text || read_format(&(scope){.json = metadata->json, .error = error});
+}
+
+bool fn_metadata_read(fn_metadata *metadata, const fn_graph *graph, fn_error *error) {
     metadata->credit = "";
     metadata->tile = DEFAULT_TILE;
     const scope top = {.json = metadata->json, .error = error};
-    if ((text && !read_format(&top)) || !read_value_type(&top, metadata) ||
+    if (!read_value_type(&top, metadata) ||
         !read_number(&top, "gsd", 0, 1e6, "metres per pixel", &metadata->gsd) ||
         !read_whole(&top, "tile", FN_TILE_MULTIPLE, FN_MAX_TILE, FN_TILE_MULTIPLE, &metadata->tile))
         return false;

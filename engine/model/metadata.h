@@ -35,8 +35,10 @@ typedef struct fn_metadata {
     char numbered_names[FN_MAX_CLASSES][24];
 } fn_metadata;
 
-/* `text` is NULL for a bare export. `metadata` starts zeroed, and is freed after a failure too. */
-bool fn_metadata_parse(fn_metadata *metadata, const char *text, const fn_graph *graph, fn_error *error);
+/* Checks only the format, which comes before all else: a later one may have other tensors. `text` is NULL for
+ * a bare export. `metadata` starts zeroed, and is freed after a failure too. */
+bool fn_metadata_open(fn_metadata *metadata, const char *text, fn_error *error);
+bool fn_metadata_read(fn_metadata *metadata, const fn_graph *graph, fn_error *error);
 void fn_metadata_free(fn_metadata *metadata);
 
 /* NULL if no model takes this type. */

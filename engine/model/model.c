@@ -32,15 +32,30 @@ static fn_model *share(fn_model *fresh) {
     return model;
 }
 
+/* A trial graph without values checks all that the header says. */
+static bool check_header(fn_model *model, fn_error *error) {
+    fn_graph trial = {0};
+    const bool ok = fn_metadata_open(&model->metadata, model->file.metadata, error) &&
+                    fn_safetensors_read_table(&model->file, error) &&
+                    fn_graph_build(&trial, &model->file, error) &&
+                    fn_metadata_read(&model->metadata, &trial, error);
+    free(trial.ops);
+    return ok;
+}
+
+static bool read_file(fn_model *model, fn_stream stream, fn_error *error) {
+    return fn_safetensors_read_header(&model->file, stream, error) && check_header(model, error) &&
+           fn_safetensors_read_values(&model->file, stream, error) &&
+           fn_graph_build(&model->graph, &model->file, error);
+}
+
 fn_model *fn_model_read(fn_stream stream, const char *name, fn_error *error) {
     fn_model *model = calloc(1, sizeof *model);
     if (!model) {
         fn_error_set(error, "out of memory for the model");
         return NULL;
     }
-    if (fn_safetensors_read(&model->file, stream, error) &&
-        fn_graph_build(&model->graph, &model->file, error) &&
-        fn_metadata_parse(&model->metadata, model->file.metadata, &model->graph, error))
+    if (read_file(model, stream, error))
         return share(model);
     fn_error_prefix(error, name);
     destroy(model);

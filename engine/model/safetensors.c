@@ -12,7 +12,7 @@
 
 #define MAX_HEADER_BYTES (4 * FN_MEGABYTE)
 #define MAX_FILE_BYTES (4096 * FN_MEGABYTE)
-enum { LENGTH_BYTES = 8 };
+enum { LENGTH_BYTES = 8, MAX_CONTAINERS = 100000 };
 
 static bool read_file(void *file, void *buffer, size_t bytes) {
     return fread(buffer, 1, bytes, file) == bytes;
@@ -55,7 +55,8 @@ static int read_numbers(json_object *entry, const char *key, int64_t limit, int6
     return length;
 }
 
-static bool read_values(fn_tensor *tensor, const unsigned char *bytes, bool is_half, fn_error *error) {
+static bool read_values(fn_tensor *tensor, const unsigned char *bytes, fn_error *error) {
+    const bool is_half = tensor->is_half;
     tensor->values = (const float *)bytes;
     if (is_half || (uintptr_t)bytes % sizeof(float)) {
         tensor->values = tensor->converted = malloc(tensor->count * sizeof(float) + 1);
@@ -71,8 +72,8 @@ static bool read_values(fn_tensor *tensor, const unsigned char *bytes, bool is_h
 }
 
 /* `unclaimed` counts the bytes left for tensors, so that overlapping ones cannot multiply the memory. */
-static bool read_tensor(fn_tensor *tensor, json_object *entry, const unsigned char *data, size_t data_bytes,
-                        size_t *unclaimed, fn_error *error) {
+static bool read_tensor(fn_tensor *tensor, json_object *entry, size_t data_bytes, size_t *unclaimed,
+                        fn_error *error) {
     const char *name = tensor->name, *type = json_object_get_string(json_object_object_get(entry, "dtype"));
     const bool is_half = type && !strcmp(type, "F16");
     if (!is_half && !(type && !strcmp(type, "F32")))
@@ -97,7 +98,9 @@ static bool read_tensor(fn_tensor *tensor, json_object *entry, const unsigned ch
         return fn_fail(error, "tensor %s has data_offsets that overlap another tensor's", name);
     *unclaimed -= (size_t)(offsets[1] - offsets[0]);
     tensor->count = (size_t)count;
-    return read_values(tensor, data + offsets[0], is_half, error);
+    tensor->offset = (size_t)offsets[0];
+    tensor->is_half = is_half;
+    return true;
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -108,45 +111,54 @@ void fn_safetensors_sort(fn_safetensors *file) {
     qsort(file->tensors, (size_t)file->count, sizeof *file->tensors, compare_names);
 }
 
-static bool read_tensors(fn_safetensors *file, size_t data_bytes, fn_error *error) {
+bool fn_safetensors_read_table(fn_safetensors *file, fn_error *error) {
     file->tensors = calloc((size_t)json_object_object_length(file->header) + 1, sizeof *file->tensors);
     if (!file->tensors)
         return fn_fail_memory(error, "the table of tensors");
-    size_t unclaimed = data_bytes;
+    size_t unclaimed = file->data_bytes;
     json_object_iter entry;
     json_object_object_foreachC(file->header, entry) {
         if (is_ignored(entry.key))
             continue;
         fn_tensor *tensor = &file->tensors[file->count++];
         tensor->name = entry.key;
-        if (!read_tensor(tensor, entry.val, file->data, data_bytes, &unclaimed, error))
+        if (!read_tensor(tensor, entry.val, file->data_bytes, &unclaimed, error))
             return false;
     }
     fn_safetensors_sort(file);
+    return true;
+}
+
+bool fn_safetensors_read_values(fn_safetensors *file, fn_stream stream, fn_error *error) {
+    file->data = fn_alloc_large(file->data_bytes);
+    if (!file->data)
+        return fn_fail_memory(error, "the weights");
+    if (!stream.read(stream.context, file->data, file->data_bytes))
+        return fn_fail(error, "cannot read the tensors");
+    file->hash = fn_hash_file(file->head, file->head_bytes, file->data, file->data_bytes);
+    free(file->head);
+    file->head = NULL;
+    for (fn_tensor *tensor = file->tensors; tensor < file->tensors + file->count; tensor++)
+        if (!read_values(tensor, file->data + tensor->offset, error))
+            return false;
+    return true;
+}
+
+static bool parse_header(fn_safetensors *file, const char *text, fn_error *error) {
+    /* json-c takes nearly a kilobyte for each of these. */
+    int containers = 0;
+    for (const char *at = text; *at; at++)
+        if ((*at == '{' || *at == '[') && ++containers > MAX_CONTAINERS)
+            return fn_fail(error, "its header may have %d objects and lists", MAX_CONTAINERS);
+    file->header = json_tokener_parse(text);
+    if (!json_object_is_type(file->header, json_type_object))
+        return fn_fail(error, "not a safetensors file, or a damaged one: its header is not a JSON object");
     json_object *metadata = json_object_object_get(file->header, "__metadata__");
     file->metadata = json_object_get_string(json_object_object_get(metadata, "frednet"));
     return true;
 }
 
-/* `head` has room for the length, the header and a closing zero. */
-static bool read_contents(fn_safetensors *file, fn_stream stream, char *head, size_t head_bytes,
-                          fn_error *error) {
-    if (!stream.read(stream.context, head + LENGTH_BYTES, head_bytes - LENGTH_BYTES))
-        return fn_fail(error, "cannot read the header");
-    file->header = json_tokener_parse(head + LENGTH_BYTES);
-    if (!json_object_is_type(file->header, json_type_object))
-        return fn_fail(error, "not a safetensors file, or a damaged one: its header is not a JSON object");
-    const size_t data_bytes = stream.size - head_bytes;
-    file->data = fn_alloc_large(data_bytes);
-    if (!file->data)
-        return fn_fail_memory(error, "the weights");
-    if (!stream.read(stream.context, file->data, data_bytes))
-        return fn_fail(error, "cannot read the tensors");
-    file->hash = fn_hash_file(head, head_bytes, file->data, data_bytes);
-    return read_tensors(file, data_bytes, error);
-}
-
-bool fn_safetensors_read(fn_safetensors *file, fn_stream stream, fn_error *error) {
+bool fn_safetensors_read_header(fn_safetensors *file, fn_stream stream, fn_error *error) {
     uint64_t length = 0;
     if (stream.size < LENGTH_BYTES || !stream.read(stream.context, &length, LENGTH_BYTES))
         return fn_fail(error, "not a safetensors file: it has no header");
@@ -157,19 +169,22 @@ bool fn_safetensors_read(fn_safetensors *file, fn_stream stream, fn_error *error
         return fn_fail(error, "the file is truncated: it ends inside its header");
     if (stream.size > MAX_FILE_BYTES)
         return fn_fail(error, "the file has %" PRIu64 " bytes; a model may have 4 GB", stream.size);
-    char *head = calloc(LENGTH_BYTES + length + 1, 1);
-    if (!head)
+    file->head_bytes = LENGTH_BYTES + length;
+    file->data_bytes = stream.size - file->head_bytes;
+    file->head = calloc(file->head_bytes + 1, 1);
+    if (!file->head)
         return fn_fail_memory(error, "the header");
-    memcpy(head, &length, LENGTH_BYTES);
-    const bool ok = read_contents(file, stream, head, LENGTH_BYTES + length, error);
-    free(head);
-    return ok;
+    memcpy(file->head, &length, LENGTH_BYTES);
+    return stream.read(stream.context, file->head + LENGTH_BYTES, length)
+               ? parse_header(file, file->head + LENGTH_BYTES, error)
+               : fn_fail(error, "cannot read the header");
 }
 
 void fn_safetensors_free(fn_safetensors *file) {
     for (int i = 0; i < file->count; i++)
         free(file->tensors[i].converted);
     free(file->tensors);
+    free(file->head);
     json_object_put(file->header);
     fn_free_large(file->data);
 }

@@ -24,6 +24,8 @@ typedef struct fn_tensor {
     size_t count;
     const float *values; /* all finite */
     float *converted;    /* owns the values when they are not the file's own bytes */
+    size_t offset;       /* in the file's data */
+    bool is_half;
 } fn_tensor;
 
 typedef struct fn_safetensors {
@@ -32,11 +34,17 @@ typedef struct fn_safetensors {
     int count;
     const char *metadata; /* the text under the key "frednet", or NULL */
     struct json_object *header;
+    char *head; /* the bytes before the data, until they are hashed */
     unsigned char *data;
+    size_t head_bytes, data_bytes;
 } fn_safetensors;
 
-/* `file` starts zeroed, and is freed by the caller after a failure too. */
-bool fn_safetensors_read(fn_safetensors *file, fn_stream stream, fn_error *error);
+/* A file is read in three steps, so that its format and then its shapes can be refused before gigabytes are
+ * read. `file` starts zeroed, and is freed by the caller after a failure too. */
+bool fn_safetensors_read_header(fn_safetensors *file, fn_stream stream,
+                                fn_error *error);                      /* gives `metadata` */
+bool fn_safetensors_read_table(fn_safetensors *file, fn_error *error); /* `tensors`, without their values */
+bool fn_safetensors_read_values(fn_safetensors *file, fn_stream stream, fn_error *error); /* and `hash` */
 void fn_safetensors_free(fn_safetensors *file);
 void fn_safetensors_sort(fn_safetensors *file);
 fn_tensor *fn_safetensors_find(const fn_safetensors *file, const char *name);

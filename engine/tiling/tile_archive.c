@@ -39,7 +39,7 @@ void fn_archive_save(const char *folder, fn_hash key, const fn_tile *tile) {
         const fn_hash checksum = fn_hash_add(key, contents, tile->score_bytes);
         memcpy(contents + tile->score_bytes, &checksum, sizeof checksum);
         fn_make_folder(subfolder);
-        fn_write_whole_file(path, contents, tile->score_bytes + sizeof checksum);
+        fn_write_cache_file(path, contents, tile->score_bytes + sizeof checksum);
     }
     free(contents);
 }

@@ -2,6 +2,8 @@
  * file of flat blocks. The database may be ahead of it, never behind, and resuming drops what is ahead. */
 #include "training/loop/trainer.h"
 
+#include "engine/base/arithmetic.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,18 +18,17 @@ static const char *const NAMES[TENSORS] = {[FN_STATE_VALUES] = "values",
                                            [BEST] = "best",
                                            [STANDING] = "standing"};
 
-/* The run's lock makes one name for the unfinished file enough, and the next attempt then replaces it. */
-static bool write_file(const fn_run *run, const char *name, fn_bytes bytes, fn_error *error) {
-    char path[FN_MAX_PATH], partial[FN_MAX_PATH];
-    FILE *file = fopen(fn_run_path(run, FN_RUN_PARTIAL, partial), "wbe");
-    const bool written = file && fwrite(bytes.data, 1, bytes.size, file) == bytes.size;
-    if (file && fclose(file) == 0 && written && fn_sync_file(partial) &&
-        rename(partial, fn_run_path(run, name, path)) == 0)
-        return true;
-    fn_error_set(error, "cannot write %s: %s. The same command resumes", fn_run_path(run, name, path),
-                 strerror(errno));
-    remove(partial);
-    return false;
+/* The format holds these doubles, in this order. Each byte is one float, which keeps them exact. */
+#define AT(field) offsetof(fn_standing, field)
+static const size_t STORED[] = {
+    AT(steps),      AT(updates),   AT(epochs),  AT(failures),           AT(epoch_loss), AT(epoch_updates),
+    AT(best_epoch), AT(best_miou), AT(seconds), AT(validation_seconds), AT(ended),      AT(diverged)};
+enum { STANDING_BYTES = 12 * sizeof(double) };
+_Static_assert(sizeof(fn_standing) == STANDING_BYTES && FN_COUNT(STORED) * sizeof(double) == STANDING_BYTES,
+               "another field needs a new format, beside which the old one must still be read");
+
+static size_t place_in_standing(size_t byte) {
+    return STORED[byte / sizeof(double)] + byte % sizeof(double);
 }
 
 fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, bool keep, fn_error *error) {
@@ -36,7 +37,7 @@ fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, bool 
                           ? fn_model_decode(file, "the trained model", error)
                           : NULL;
     if (model && keep &&
-        !(write_file(trainer->run, FN_RUN_MODEL, file, error) &&
+        !(fn_run_write_file(trainer->run, FN_RUN_MODEL, file.data, file.size, error) &&
           fn_run_execute(trainer->run, error, "UPDATE run SET best_epoch = ?", "d",
                          trainer->standing.best_epoch))) {
         fn_model_release(model);
@@ -58,16 +59,15 @@ static bool record_checkpoint(const fn_trainer *trainer, size_t bytes, fn_error 
     return model || at->best_epoch == 0;
 }
 
-/* Each byte of the standing is one float, which keeps its doubles exact. The learner's blocks go straight
- * into the file, where they replace copies of the best one. */
+/* The learner's blocks go straight into the file, where they replace copies of the best one. */
 bool fn_save_checkpoint(fn_trainer *trainer, fn_error *error) {
     const size_t count = trainer->parameters.count;
-    float standing[sizeof trainer->standing];
-    for (size_t i = 0; i < sizeof trainer->standing; i++)
-        standing[i] = ((const unsigned char *)&trainer->standing)[i];
+    float standing[STANDING_BYTES];
+    for (size_t i = 0; i < STANDING_BYTES; i++)
+        standing[i] = ((const unsigned char *)&trainer->standing)[place_in_standing(i)];
     fn_tensor tensors[TENSORS];
     for (int i = 0; i < TENSORS; i++) {
-        const size_t length = i == STANDING ? sizeof trainer->standing : count;
+        const size_t length = i == STANDING ? STANDING_BYTES : count;
         tensors[i] = (fn_tensor){
             NAMES[i], 1, {(int)length}, .count = length, .values = i == STANDING ? standing : trainer->best};
     }
@@ -78,26 +78,38 @@ bool fn_save_checkpoint(fn_trainer *trainer, fn_error *error) {
         float *blocks_end = (float *)(file.data + file.size - sizeof standing);
         ok = trainer->learning->read_state(trainer->learner, i, blocks_end - (STANDING - i) * count, error);
     }
-    ok = ok && write_file(trainer->run, FN_RUN_CHECKPOINT, file, error);
+    ok = ok && fn_run_write_file(trainer->run, FN_RUN_CHECKPOINT, file.data, file.size, error);
     fn_free_large(file.data);
     return ok && record_checkpoint(trainer, file.size, error);
 }
 
+static bool check_format(const fn_safetensors *file, fn_error *error) {
+    return (file->metadata && !strcmp(file->metadata, FORMAT)) ||
+           fn_fail(error, "its format is '%.40s', and this release reads '" FORMAT "': upgrade FreDNet",
+                   file->metadata ? file->metadata : "");
+}
+
+static bool restore_standing(fn_standing *at, const float *bytes, fn_error *error) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < STANDING_BYTES; i++)
+        if ((ok = bytes[i] >= 0 && bytes[i] <= UINT8_MAX))
+            ((unsigned char *)at)[place_in_standing(i)] = (unsigned char)bytes[i];
+    return (ok && at->steps < INT32_MAX && at->updates >= 0 && at->updates <= at->steps &&
+            at->best_epoch >= 0 && at->best_epoch <= at->epochs && at->epochs <= at->steps) ||
+           fn_fail(error, "its count of steps and epochs is damaged");
+}
+
 static bool restore(fn_trainer *trainer, const fn_safetensors *file, fn_error *error) {
-    if (!file->metadata || strcmp(file->metadata, FORMAT) != 0)
-        return fn_fail(error, "its format is '%.40s', and this release reads '" FORMAT "'",
-                       file->metadata ? file->metadata : "");
     for (int i = 0; i < TENSORS; i++) {
         const fn_tensor *tensor = fn_safetensors_find(file, NAMES[i]);
-        if (!tensor ||
-            tensor->count != (i == STANDING ? sizeof trainer->standing : trainer->parameters.count))
+        if (!tensor || tensor->count != (i == STANDING ? STANDING_BYTES : trainer->parameters.count))
             return fn_fail(error, "it is not of this run's network");
         if (i < BEST && !trainer->learning->write_state(trainer->learner, i, tensor->values, error))
             return false;
         if (i == BEST)
             memcpy(trainer->best, tensor->values, tensor->count * sizeof(float));
-        for (size_t k = 0; i == STANDING && k < tensor->count; k++)
-            ((unsigned char *)&trainer->standing)[k] = (unsigned char)tensor->values[k];
+        if (i == STANDING && !restore_standing(&trainer->standing, tensor->values, error))
+            return false;
     }
     return true;
 }
@@ -124,7 +136,9 @@ bool fn_resume(fn_trainer *trainer, fn_error *error) {
         return errno == ENOENT ? drop_later_records(trainer, error)
                                : fn_fail(error, "cannot open %s: %s", path, strerror(errno));
     fn_safetensors file = {0};
-    const bool ok = fn_safetensors_read(&file, stream, error) && restore(trainer, &file, error);
+    const bool ok = fn_safetensors_read_header(&file, stream, error) && check_format(&file, error) &&
+                    fn_safetensors_read_table(&file, error) &&
+                    fn_safetensors_read_values(&file, stream, error) && restore(trainer, &file, error);
     fn_safetensors_free(&file);
     fn_stream_close(stream);
     if (!ok)

@@ -4,7 +4,6 @@
 #include "training/report/sections.h"
 
 #include <cpl_conv.h>
-#include <errno.h>
 #include <math.h>
 
 extern const char fn_report_style[];
@@ -112,7 +111,7 @@ static bool put_page(const fn_page *page, const fn_assessor *assessor, const fn_
 }
 
 bool fn_write_report(const fn_assessor *assessor, const fn_model *model, fn_error *error) {
-    char *text = NULL, path[FN_MAX_PATH];
+    char *text = NULL;
     size_t bytes = 0;
     const fn_page page = {open_memstream(&text, &bytes), assessor->run, assessor->data};
     if (!page.out)
@@ -123,8 +122,7 @@ bool fn_write_report(const fn_assessor *assessor, const fn_model *model, fn_erro
     const bool is_whole = !ferror(page.out);
     if ((fclose(page.out) || !is_whole) && ok)
         ok = fn_fail_memory(error, "the report");
-    ok = ok && (fn_write_whole_file(fn_run_path(page.run, FN_RUN_REPORT, path), text, bytes) ||
-                fn_fail(error, "cannot write %s: %s", path, strerror(errno)));
+    ok = ok && fn_run_write_file(page.run, FN_RUN_REPORT, text, bytes, error);
     free(scores.matrix);
     free(text);
     return ok;

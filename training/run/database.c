@@ -23,6 +23,14 @@ const char *fn_run_path(const fn_run *run, const char *name, char path[FN_MAX_PA
     return path;
 }
 
+/* The run's lock makes one name for the unfinished file enough. */
+bool fn_run_write_file(const fn_run *run, const char *name, const void *data, size_t bytes, fn_error *error) {
+    char path[FN_MAX_PATH], partial[FN_MAX_PATH];
+    return fn_write_file_through(fn_run_path(run, FN_RUN_PARTIAL, partial), fn_run_path(run, name, path),
+                                 data, bytes) ||
+           fn_fail(error, "cannot write %s: %s. The same command resumes", path, strerror(errno));
+}
+
 static bool fail(const fn_run *run, fn_error *error) {
     const bool is_system = sqlite3_errcode(run->database) == SQLITE_IOERR;
     return fn_fail(error, "%s/" FN_RUN_DATABASE ": %s", run->folder,

@@ -22,6 +22,9 @@ void fn_run_close(fn_run *run);
 /* The path of a file in the run's folder. Opening has checked that any of the run's own fits. */
 const char *fn_run_path(const fn_run *run, const char *name, char path[FN_MAX_PATH]);
 
+/* Replaces a file in the run's folder, whole or not at all. */
+bool fn_run_write_file(const fn_run *run, const char *name, const void *data, size_t bytes, fn_error *error);
+
 /* One statement. `types` has a letter for each of its parameters, which follow: i for int, l for int64_t, d
  * for double (NULL unless finite), and t for text (which may be NULL). Statements are prepared once, and
  * kept. */
