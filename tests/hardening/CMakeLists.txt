@@ -1,0 +1,11 @@
+# Without libFuzzer the targets are only compiled, which keeps them in step with the code.
+foreach(parser class_file descriptor model options)
+  if(FREDNET_SANITIZE MATCHES fuzzer)
+    frednet_test_program(fuzz_${parser} fuzz/${parser}.c frednet_training)
+    target_link_options(fuzz_${parser} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${parser} OBJECT fuzz/${parser}.c)
+    target_link_libraries(fuzz_${parser} PRIVATE frednet_training)
+  endif()
+endforeach()
+target_link_options(fuzz_descriptor PRIVATE LINKER:--wrap=VSIStatExL)
