@@ -1,5 +1,6 @@
 /* frednet map */
 #include "cli/arguments.h"
+#include "cli/estimate.h"
 #include "cli/output/classes.h"
 #include "cli/output/geopackage.h"
 #include "cli/output/overwriting.h"
@@ -10,7 +11,10 @@
 #include "gdal_plugin/map_reading.h"
 #include "gdal_plugin/paths.h"
 
-enum { AOI, MIN_AREA, OVERWRITE, QUIET };
+#include <math.h>
+
+enum { AOI, MIN_AREA, VIEW_SECONDS, OVERWRITE, QUIET };
+enum { LEAST_VIEW_PIXELS = 70000 };
 
 typedef struct {
     const char *extension;
@@ -72,8 +76,8 @@ static bool deliver(const format *kind, const fn_arguments *arguments, input fro
     const bool ok =
         fn_delivery_begin(&delivery, arguments->operands[1], error) &&
         (from.stored ? fn_write_stored_polygons(&job, from.stored, error) : kind->write(&job, error)) &&
-        (!fn_interruption() || fn_fail(error, "interrupted")) &&
-        check_outputs(kind, arguments, from, error) && fn_delivery_commit(&delivery, error);
+        fn_check_interruption(error) && check_outputs(kind, arguments, from, error) &&
+        fn_delivery_commit(&delivery, error);
     fn_delivery_end(&delivery);
     return ok;
 }
@@ -95,6 +99,8 @@ static bool check_format(const format *kind, const fn_arguments *arguments, fn_e
     if (arguments->flags[AOI] && !kind->computes)
         return fn_fail(error, "--aoi is for .tif, .gpkg and .png. A .%s file computes only what is read",
                        kind->extension);
+    if (arguments->flags[VIEW_SECONDS] && kind->computes)
+        return fn_fail(error, "--view-seconds is for .frednet and .vrt");
     return !arguments->flags[MIN_AREA] || kind->removes_specks ||
            fn_fail(error, "--min-area is for .tif and .gpkg");
 }
@@ -108,9 +114,35 @@ static bool check_product(const format *kind, const fn_arguments *arguments, con
                    map->options.text[FN_OPTION_OUTPUT]);
 }
 
+/* Adds the MAX_READ that --view-seconds asks for. */
+static bool limit_views(const fn_arguments *arguments, char ***options, fn_error *error) {
+    const char *text = arguments->flags[VIEW_SECONDS], *name = fn_option_table[FN_OPTION_MAX_READ].name;
+    double allowed, whole;
+    if (!text)
+        return true;
+    if (fn_parse_numbers(text, &allowed, 1) != 1 || !(allowed > 0))
+        return fn_fail(error, "--view-seconds must be a number above 0, not '%s'", text);
+    if (CSLFetchNameValue(*options, name))
+        return fn_fail(error, "give either --view-seconds or --max-read");
+    /* Its warnings come when the map is opened again. */
+    CPLPushErrorHandler(CPLQuietErrorHandler);
+    fn_map *map = fn_open_input(arguments->operands[0], *options, error);
+    CPLPopErrorHandler();
+    const bool ok = map && fn_estimate_map(map, &whole, error);
+    if (ok) {
+        /* No less than a block, which is what GDAL's readers ask for. */
+        const double pixels = fmax(allowed / whole * map->width * map->height, LEAST_VIEW_PIXELS);
+        *options = CSLSetNameValue(*options, name, CPLSPrintf("%.3g", pixels / 1e6));
+    }
+    fn_map_release(map);
+    return ok;
+}
+
 static bool compute(const format *kind, const fn_arguments *arguments, fn_job job, fn_error *error) {
     char **options = options_for(kind, arguments);
-    fn_map *map = job.map = fn_open_input(arguments->operands[0], options, error);
+    fn_map *map = job.map = limit_views(arguments, &options, error)
+                                ? fn_open_input(arguments->operands[0], options, error)
+                                : NULL;
     CSLDestroy(options);
     const input from = {.map = map};
     fn_area_of_interest area = {0};
@@ -190,9 +222,12 @@ const fn_command fn_map_command = {
         "  .frednet  a few lines of XML that any GDAL program opens as the map; computes nothing\n"
         "  .vrt      the same as a VRT with the frednet pixel function\n",
     .operands = {"INPUT", "OUTPUT"},
-    .flags = {[AOI] = {"aoi", "FILE", "Map only the polygons of this vector file, in any coordinate system"},
-              [MIN_AREA] = {"min-area", "M2", "Merge patches of fewer square metres into their neighbours"},
-              [OVERWRITE] = {"overwrite", NULL, "Replace an output that exists"},
-              [QUIET] = {"quiet", NULL, "Show no progress"}},
+    .flags =
+        {[AOI] = {"aoi", "FILE", "Map only the polygons of this vector file, in any coordinate system"},
+         [MIN_AREA] = {"min-area", "M2", "Merge patches of fewer square metres into their neighbours"},
+         [VIEW_SECONDS] = {"view-seconds", "N",
+                           "For .frednet and .vrt: set MAX_READ to what this machine computes in N seconds"},
+         [OVERWRITE] = {"overwrite", NULL, "Replace an output that exists"},
+         [QUIET] = {"quiet", NULL, "Show no progress"}},
     .options = FN_TAKES_ALL_OPTIONS,
     .run = run};

@@ -4,10 +4,11 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const double TERMINAL_SECONDS = 0.2, LOG_SECONDS = 10, FIRST_LOG_SECONDS = 1;
+static const double PROGRAM_SECONDS = 0.1, TERMINAL_SECONDS = 0.2, LOG_SECONDS = 10, FIRST_LOG_SECONDS = 1;
 
 static atomic_int caught;
 
@@ -31,6 +32,20 @@ int fn_interruption(void) {
     return caught;
 }
 
+bool fn_check_interruption(fn_error *error) {
+    return !caught || fn_fail(error, "interrupted");
+}
+
+static bool has_program_reading(void) {
+    const char *style = getenv("FREDNET_PROGRESS");
+    return style && !strcmp(style, "lines");
+}
+
+void fn_announce_scratch(const char *folder) {
+    if (has_program_reading())
+        fprintf(stderr, "frednet: scratch: %s\n", folder);
+}
+
 const char *fn_duration_text(double seconds, char text[FN_DURATION_TEXT]) {
     const long minutes = (long)(seconds / 60 + 0.5);
     if (seconds < 90)
@@ -49,16 +64,26 @@ fn_progress fn_progress_begin(const char *task, bool quiet) {
     return progress;
 }
 
+static void show(const fn_progress *p, double done, double now) {
+    char left[FN_DURATION_TEXT];
+    fn_duration_text((now - p->started) * (1 - done) / done, left);
+    if (!has_program_reading())
+        fprintf(stderr, isatty(STDERR_FILENO) ? "\r%s %3.0f%%, %s left\033[K" : "%s %3.0f%%, %s left\n",
+                p->task, 100 * done, left);
+    else if (fprintf(stderr, "frednet: progress: %.4f %s, %s left\n", done, p->task, left) < 0)
+        caught = SIGPIPE;
+}
+
 int CPL_STDCALL fn_progress_report(double share, const char *message, void *progress) {
     (void)message;
     fn_progress *p = progress;
     const double now = fn_seconds(), done = p->from + share * (p->to - p->from);
-    const bool terminal = isatty(STDERR_FILENO);
-    const double pause = terminal ? TERMINAL_SECONDS : p->shown ? LOG_SECONDS : FIRST_LOG_SECONDS;
+    const double pause = has_program_reading()   ? p->shown * PROGRAM_SECONDS
+                         : isatty(STDERR_FILENO) ? TERMINAL_SECONDS
+                         : p->shown              ? LOG_SECONDS
+                                                 : FIRST_LOG_SECONDS;
     if (!p->quiet && done > 0 && now - p->last_shown >= pause) {
-        char left[FN_DURATION_TEXT];
-        fprintf(stderr, terminal ? "\r%s %3.0f%%, %s left\033[K" : "%s %3.0f%%, %s left\n", p->task,
-                100 * done, fn_duration_text((now - p->started) * (1 - done) / done, left));
+        show(p, done, now);
         p->shown = true;
         p->last_shown = now;
     }

@@ -1,6 +1,7 @@
 /* Progress on the standard error, and stopping on Ctrl-C. */
 #pragma once
 
+#include "engine/base/error.h"
 #include "training/watcher.h"
 
 #include <cpl_port.h>
@@ -25,9 +26,14 @@ typedef struct fn_progress {
 void fn_catch_interruptions(void);
 /* The signal that came, or 0. */
 int fn_interruption(void);
+/* Fails if one has come. */
+bool fn_check_interruption(fn_error *error);
+/* Tells a program that follows the progress of a folder to remove if it has to kill this one. */
+void fn_announce_scratch(const char *folder);
 
 fn_progress fn_progress_begin(const char *task, bool quiet);
-/* A GDALProgressFunc. A terminal gets one line that changes; a log gets a line now and then. */
+/* A GDALProgressFunc. A terminal gets one line that changes; a log gets a line now and then.
+ * With FREDNET_PROGRESS=lines, a program gets ten a second, and stops the work by no longer reading. */
 int CPL_STDCALL fn_progress_report(double share, const char *message, void *progress);
 void fn_progress_end(fn_progress *progress);
 

@@ -110,9 +110,8 @@ static bool deliver(const fn_arguments *arguments, fn_class_map *map, fn_sample_
     bool ok = fn_delivery_begin(&delivery, arguments->operands[1], error) &&
               fn_sample_draw(&sample, map, design, error);
     fn_class_map_adopt(map, &sample.mapped);
-    ok = ok && write_points(&delivery, map, &sample, design.seed, error) &&
-         (!fn_interruption() || fn_fail(error, "interrupted")) && check_output(arguments, map, error) &&
-         fn_delivery_commit(&delivery, error);
+    ok = ok && write_points(&delivery, map, &sample, design.seed, error) && fn_check_interruption(error) &&
+         check_output(arguments, map, error) && fn_delivery_commit(&delivery, error);
     fn_delivery_end(&delivery);
     if (ok && !design.quiet)
         print_summary(map, &sample, arguments->operands[1]);

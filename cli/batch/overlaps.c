@@ -155,7 +155,7 @@ static bool give_back(audit *a, fn_window shared, fn_error *error) {
     for (int y = shared.y; ok && y < shared.y + shared.height; y += BLOCK)
         for (int x = shared.x; ok && x < shared.x + shared.width; x += BLOCK)
             ok = count_hidden(a, fn_intersect(shared, (fn_window){x, y, BLOCK, BLOCK}), &hidden, error) &&
-                 (!fn_interruption() || fn_fail(error, "interrupted"));
+                 fn_check_interruption(error);
     for (int i = 0; ok && i < hidden.count; i++) {
         const fn_class_area less = hidden.classes[i];
         ok = fn_tally_add(a->total, (fn_class_area){less.value, -less.pixels, -less.square_metres}, error);

@@ -136,7 +136,7 @@ bool fn_do_share(fn_plan *plan, fn_share_of_work share, fn_sheet_counts *outcome
         const int count = list_chores(plan, share, chores);
         ok = !count || ((devices.count || fn_devices_open(&devices, plan->blank, count, error)) &&
                         fn_do_chores(plan, &devices, chores, count, error));
-        ok = ok && (!fn_interruption() || fn_fail(error, "interrupted"));
+        ok = ok && fn_check_interruption(error);
         again = fn_leave_out_faults(plan) && ok;
         for (fn_chore *chore = chores; chore < chores + count; chore++) {
             bool *was_made = &made[chore->context.sheet - plan->sheets];

@@ -40,7 +40,7 @@ static bool fetch_inside(fn_job_classes *c, fn_window strip, fn_window piece, ch
 /* Blocks that the polygons miss are not computed. */
 static bool read_inside(fn_job_classes *c, fn_window strip, char *pixels, fn_error *error) {
     bool ok = fn_area_mask(c->job->area, strip, (fn_shape){strip.height, strip.width}, c->inside, error) &&
-              (!fn_interruption() || fn_fail(error, "interrupted"));
+              fn_check_interruption(error);
     fn_fill_run(c->format, pixels, 0, fn_area(strip), FN_NO_CLASS);
     for (int left = 0, right = 0; ok && left < strip.width; left = right + BLOCK) {
         for (right = left; right < strip.width && is_wanted(c, strip, right);)

@@ -1,5 +1,6 @@
 #include "cli/output/delivery.h"
 
+#include "cli/progress.h"
 #include "gdal_plugin/paths.h"
 
 #include <errno.h>
@@ -8,7 +9,10 @@
 static const char *const STALE_SUFFIXES[] = {".aux.xml", ".ovr", ".msk"};
 
 bool fn_delivery_begin(fn_delivery *delivery, const char *target, fn_error *error) {
-    return fn_delivery_begin_at(delivery, target, ".frednet", error);
+    const bool ok = fn_delivery_begin_at(delivery, target, ".frednet", error);
+    if (ok)
+        fn_announce_scratch(delivery->staging);
+    return ok;
 }
 
 bool fn_delivery_begin_at(fn_delivery *delivery, const char *target, const char *stem, fn_error *error) {

@@ -41,7 +41,7 @@ static bool is_wanted(const writer *w, fn_window row, int left) {
 static bool mask_row(const writer *w, fn_window row, fn_error *error) {
     return (!w->inside ||
             fn_area_mask(w->job->area, row, (fn_shape){row.height, row.width}, w->inside, error)) &&
-           (!fn_interruption() || fn_fail(error, "interrupted"));
+           fn_check_interruption(error);
 }
 
 static void clear_outside(const writer *w, fn_window row, fn_window piece) {

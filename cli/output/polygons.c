@@ -88,8 +88,7 @@ static bool add_polygon(void *context, const fn_outline *outline, fn_error *erro
             OGR_G_DestroyGeometry(polygon);
             return false;
         }
-    return fn_geopackage_add(&w->package, polygon, error) &&
-           (!fn_interruption() || fn_fail(error, "interrupted"));
+    return fn_geopackage_add(&w->package, polygon, error) && fn_check_interruption(error);
 }
 
 static bool mirrors(const fn_vector_frame *placement) {
