@@ -1,0 +1,112 @@
+"""Styles for the maps that have no .qml file: live layers, and a batch's mosaic."""
+
+import math
+from collections.abc import Iterable
+from xml.etree import ElementTree
+
+from qgis.core import (
+    QgsContrastEnhancement,
+    QgsMapLayer,
+    QgsPalettedRasterRenderer,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsRasterLayer,
+    QgsSingleBandGrayRenderer,
+    QgsUnitTypes,
+)
+from qgis.PyQt.QtGui import QGuiApplication
+
+LIVE_SUFFIX = ".frednet"
+STYLED = "frednet/styled"  # saved in the project, so that what the user changes stays
+METRES_PER_INCH = 0.0254
+SMALLEST_SCREEN_SQUARE_INCHES = 1920 * 1080 / 96**2
+
+
+def _list_only_classes(layer: QgsRasterLayer, renderer: QgsPalettedRasterRenderer) -> None:
+    classes = [entry for entry in renderer.classes() if entry.color.alpha()]
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+
+
+def _stretch_probability(layer: QgsRasterLayer) -> None:
+    stretch = QgsContrastEnhancement(layer.dataProvider().dataType(1))
+    stretch.setMinimumValue(0)
+    stretch.setMaximumValue(1)
+    stretch.setContrastEnhancementAlgorithm(
+        QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
+    )
+    renderer = QgsSingleBandGrayRenderer(layer.dataProvider(), 1)
+    renderer.setContrastEnhancement(stretch)
+    layer.setRenderer(renderer)
+
+
+def _most_pixels(descriptor: str) -> float:
+    limits = [
+        child.text for child in ElementTree.parse(descriptor).getroot() if child.tag.upper() == "MAX_READ"
+    ]
+    return float(limits[0] or "inf") * 1e6 if limits else math.inf
+
+
+def _widest_scale(layer: QgsRasterLayer) -> float:
+    """The denominator at which a full screen reaches MAX_READ, or 0 if the whole map is within that."""
+    pixels = _most_pixels(layer.source())
+    if pixels >= layer.width() * layer.height():
+        return 0
+    screens = QGuiApplication.screens()
+    square_inches = max(
+        [SMALLEST_SCREEN_SQUARE_INCHES]
+        + [each.size().width() * each.size().height() / each.logicalDotsPerInch() ** 2 for each in screens]
+    )
+    metres = QgsUnitTypes.fromUnitToUnitFactor(
+        layer.crs().mapUnits(), QgsUnitTypes.DistanceUnit.DistanceMeters
+    )
+    pixel_area = layer.rasterUnitsPerPixelX() * layer.rasterUnitsPerPixelY() * metres**2
+    if layer.crs().isGeographic():
+        pixel_area *= math.cos(math.radians(layer.extent().center().y()))
+    scale = math.sqrt(pixels * pixel_area / square_inches) / METRES_PER_INCH
+    step = 10.0 ** math.floor(math.log10(scale) - 1)
+    return math.floor(scale / step) * step
+
+
+def is_live(layer: QgsMapLayer) -> bool:
+    return isinstance(layer, QgsRasterLayer) and layer.isValid() and layer.source().endswith(LIVE_SUFFIX)
+
+
+def style_raster(layer: QgsRasterLayer) -> None:
+    renderer = layer.renderer()
+    if isinstance(renderer, QgsPalettedRasterRenderer):
+        _list_only_classes(layer, renderer)
+    elif layer.isValid() and not layer.dataProvider().colorTable(1):
+        _stretch_probability(layer)
+    if is_live(layer):
+        scale = _widest_scale(layer)
+        layer.setMinimumScale(scale)
+        layer.setMaximumScale(0)
+        layer.setScaleBasedVisibility(scale > 0)
+    layer.setCustomProperty(STYLED, True)
+
+
+def style_live_layers(layers: Iterable[QgsMapLayer]) -> None:
+    """For .frednet files that come into the project by any way."""
+    for layer in layers:
+        if is_live(layer) and not layer.customProperty(STYLED):
+            style_raster(layer)
+
+
+class Styler(QgsProcessingLayerPostProcessorInterface):
+    # QGIS owns the C++ half of each, and would call the base class's method if this half were collected.
+    _waiting: "set[Styler]" = set()  # noqa: RUF012
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting.add(self)
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        style_raster(layer)
+        if layer.hasScaleBasedVisibility():
+            feedback.pushInfo(
+                f"“{layer.name()}” is drawn when you zoom in beyond 1:{layer.minimumScale():.0f}."
+            )
+        self._waiting.discard(self)
