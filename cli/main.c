@@ -1,6 +1,7 @@
 /* The frednet command. */
 #include "cli/arguments.h"
 #include "cli/progress.h"
+#include "gdal_plugin/checked_files.h"
 
 #include <stdlib.h>
 
@@ -32,6 +33,7 @@ static int run(const fn_command *command, const fn_arguments *arguments) {
         CPLSetConfigOption("GDAL_CACHEMAX", BLOCK_CACHE_MEGABYTES);
     CPLSetErrorHandler(print_gdal_message);
     GDALAllRegister();
+    fn_install_checked_files();
     fn_error error;
     const bool ok = command->run(arguments, &error);
     GDALDestroyDriverManager();

@@ -3,27 +3,42 @@
 #include <cpl_error.h>
 #include <string.h>
 
+static _Thread_local fn_trap *innermost;
+
 static bool warns_of_lost_pixels(const char *message) {
     return strcasestr(message, "premature end") ||
            (strstr(message, "Corrupt JPEG data") && !strstr(message, "extraneous bytes"));
 }
 
-static void CPL_STDCALL keep_first(CPLErr level, CPLErrorNum number, const char *message) {
-    (void)number;
-    fn_trap *trap = CPLGetErrorHandlerUserData();
-    if (!trap->failed && (level >= CE_Failure || warns_of_lost_pixels(message))) {
-        trap->failed = true;
+static void keep_first(fn_trap *trap, const char *message) {
+    if (!trap->failed)
         fn_error_set(&trap->first, "%s", message);
-    }
+    trap->failed = true;
+}
+
+static void CPL_STDCALL take_report(CPLErr level, CPLErrorNum number, const char *message) {
+    (void)number;
+    if (level >= CE_Failure || warns_of_lost_pixels(message))
+        keep_first(CPLGetErrorHandlerUserData(), message);
+}
+
+void fn_trap_fail(const char *message) {
+    if (innermost)
+        keep_first(innermost, message);
+    else
+        CPLError(CE_Failure, CPLE_FileIO, "%s", message);
 }
 
 void fn_trap_begin(fn_trap *trap) {
     trap->failed = false;
-    CPLPushErrorHandlerEx(keep_first, trap);
+    trap->outer = innermost;
+    innermost = trap;
+    CPLPushErrorHandlerEx(take_report, trap);
     CPLSetCurrentErrorHandlerCatchDebug(FALSE);
 }
 
 bool fn_trap_end(fn_trap *trap, bool ok, const char *action, const char *name, fn_error *error) {
+    innermost = trap->outer;
     CPLPopErrorHandler();
     CPLErrorReset();
     return (ok && !trap->failed) || fn_fail(error, "cannot %s %s%s%s", action, name, trap->failed ? ": " : "",

@@ -41,29 +41,47 @@ static bool is_companion(const fn_delivery *delivery, const char *name) {
 
 static bool move_into_place(const fn_delivery *delivery, const char *name, fn_error *error) {
     char *from = fn_absolute_path(name, delivery->staging), *to = fn_absolute_path(name, delivery->folder);
-    const bool ok = (fn_sync_file(from) && VSIRename(from, to) == 0) ||
-                    fn_fail(error, "cannot write %s: %s", to, VSIStrerror(errno));
+    const bool ok = VSIRename(from, to) == 0 || fn_fail(error, "cannot write %s: %s", to, VSIStrerror(errno));
     CPLFree(from);
     CPLFree(to);
     return ok;
 }
 
-bool fn_delivery_commit(const fn_delivery *delivery, fn_error *error) {
-    char *staged = fn_delivery_path(delivery, "");
-    /* A disk may own up to being full only now, and nothing has been touched yet. */
-    bool ok =
+static bool sync_staged(const fn_delivery *delivery, const char *name, fn_error *error) {
+    char *staged = fn_absolute_path(name, delivery->staging);
+    const bool ok =
         fn_sync_file(staged) || fn_fail(error, "cannot write %s: %s", delivery->target, VSIStrerror(errno));
     CPLFree(staged);
-    for (int i = 0; ok && i < FN_COUNT(STALE_SUFFIXES); i++) {
-        char *stale = path_in(delivery->folder, delivery, STALE_SUFFIXES[i]);
-        VSIUnlink(stale);
-        CPLFree(stale);
-    }
+    return ok;
+}
+
+static void remove_beside(const fn_delivery *delivery, const char *name) {
+    char *path = fn_absolute_path(name, delivery->folder);
+    VSIUnlink(path);
+    CPLFree(path);
+}
+
+bool fn_delivery_commit(const fn_delivery *delivery, fn_error *error) {
+    const char *own_name = CPLGetFilename(delivery->target);
     char **names = VSIReadDir(delivery->staging);
+    /* A disk may own up to being full only now, and nothing has been touched yet. */
+    bool ok = sync_staged(delivery, own_name, error);
     for (int i = 0; ok && names && names[i]; i++)
-        ok = !is_companion(delivery, names[i]) || move_into_place(delivery, names[i], error);
+        ok = !is_companion(delivery, names[i]) || sync_staged(delivery, names[i], error);
+    int moved = 0;
+    for (; ok && names && names[moved]; moved += ok)
+        ok = !is_companion(delivery, names[moved]) || move_into_place(delivery, names[moved], error);
+    for (int i = 0; ok && i < FN_COUNT(STALE_SUFFIXES); i++) {
+        const char *stale = CPLSPrintf("%s%s", own_name, STALE_SUFFIXES[i]);
+        if (CSLFindStringCaseSensitive(names, stale) < 0)
+            remove_beside(delivery, stale);
+    }
+    ok = ok && move_into_place(delivery, own_name, error);
+    while (!ok && moved-- && !fn_file_exists(delivery->target))
+        if (is_companion(delivery, names[moved]))
+            remove_beside(delivery, names[moved]);
     CSLDestroy(names);
-    return ok && move_into_place(delivery, CPLGetFilename(delivery->target), error);
+    return ok;
 }
 
 void fn_delivery_end(fn_delivery *delivery) {

@@ -3,6 +3,7 @@
 #include "cli/output/delivery.h"
 #include "cli/output/style.h"
 #include "cli/progress.h"
+#include "gdal_plugin/checked_files.h"
 #include "gdal_plugin/map_description.h"
 #include "gdal_plugin/trap.h"
 
@@ -194,8 +195,8 @@ static void insist_on_side_car(bool insists) {
 }
 
 bool fn_write_geotiff(const fn_job *job, fn_error *error) {
-    char *path = fn_delivery_path(job->delivery, ""),
-         *draft_path = is_small(job) ? NULL : fn_delivery_path(job->delivery, ".draft");
+    char *path = fn_checked_name(fn_delivery_path(job->delivery, "")),
+         *draft_path = is_small(job) ? NULL : fn_checked_name(fn_delivery_path(job->delivery, ".draft"));
     insist_on_side_car(true);
     GDALDatasetH draft = create_draft(job, draft_path, error);
     bool ok = draft && describe(job, draft, error) && fill_draft(job, draft, error);
@@ -215,7 +216,7 @@ bool fn_write_geotiff(const fn_job *job, fn_error *error) {
 }
 
 bool fn_write_bare_geotiff(const fn_job *job, fn_error *error) {
-    char *path = fn_delivery_path(job->delivery, "");
+    char *path = fn_checked_name(fn_delivery_path(job->delivery, ""));
     GDALDatasetH draft = create_draft(job, path, error);
     const bool ok = draft && fill_draft(job, draft, error);
     fn_error later;

@@ -4,6 +4,7 @@
 #include "gdal_plugin/map_reading.h"
 
 #include <cairo.h>
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -175,7 +176,8 @@ static void draw_legend(const picture *p, legend_layout layout, cairo_t *pen) {
 
 static bool check(cairo_status_t status, const picture *p, fn_error *error) {
     return status == CAIRO_STATUS_SUCCESS ||
-           fn_fail(error, "cannot write %s: %s", p->job->delivery->target, cairo_status_to_string(status));
+           fn_fail(error, "cannot write %s: %s", p->job->delivery->target,
+                   status == CAIRO_STATUS_WRITE_ERROR ? VSIStrerror(errno) : cairo_status_to_string(status));
 }
 
 static bool draw(picture *p, fn_error *error) {
