@@ -4,10 +4,8 @@
 
 #include <ctype.h>
 
-enum { FLAG_SIZE = 64 };
-
-static const char *flag_of(const char *option, char flag[FLAG_SIZE]) {
-    snprintf(flag, FLAG_SIZE, "%s", option);
+static const char *flag_of(const char *option, char flag[FN_FLAG_SIZE]) {
+    snprintf(flag, FN_FLAG_SIZE, "%s", option);
     for (char *letter = flag; *letter; letter++)
         *letter = (char)(*letter == '_' ? '-' : tolower(*letter));
     return flag;
@@ -21,7 +19,7 @@ static bool is_named(const char *word, size_t length, const char *name) {
 static bool take_flag(const fn_command *command, char ***words, fn_arguments *arguments, fn_error *error) {
     const char *word = **words + 2, *equals = strchr(word, '=');
     const size_t length = strcspn(word, "=");
-    char flag[FLAG_SIZE];
+    char flag[FN_FLAG_SIZE];
     int own = 0, id = 0;
     while (own < FN_MAX_FLAGS &&
            !(command->flags[own].name && is_named(word, length, command->flags[own].name)))
@@ -66,31 +64,52 @@ bool fn_parse_arguments(const fn_command *command, char **words, fn_arguments *a
     return count >= wanted || fn_fail(error, "%s is missing", command->operands[count]);
 }
 
-static void print_flag(const char *name, const char *placeholder, const char *help) {
-    printf("  %-26s %s", CPLSPrintf("--%s %s", name, placeholder ? placeholder : ""), help);
+fn_listed_flag fn_list_option(const fn_option *option) {
+    fn_listed_flag listed = {.placeholder = option->placeholder};
+    flag_of(option->name, listed.name);
+    CPLStrlcpy(listed.help, option->help, sizeof listed.help);
+    for (int i = 0; option->choices[i]; i++) {
+        const char *choice = option->choices[i];
+        CPLStrlcat(listed.choices, CPLSPrintf("%s%s", i ? " " : "", choice), sizeof listed.choices);
+        CPLStrlcat(listed.help, CPLSPrintf("%s%s", i ? ", " : ": ", choice), sizeof listed.help);
+    }
+    if (option->fallback)
+        CPLStrlcat(listed.help, CPLSPrintf(". Default: %s", option->fallback), sizeof listed.help);
+    return listed;
+}
+
+bool fn_next_flag(const fn_command *command, fn_listed_flag *listed) {
+    for (int at = listed->next; at < FN_MAX_FLAGS + FN_OPTION_COUNT; at++) {
+        const int id = at - FN_MAX_FLAGS;
+        if (id < 0 && command->flags[at].name) {
+            *listed = (fn_listed_flag){.placeholder = command->flags[at].placeholder};
+            CPLStrlcpy(listed->name, command->flags[at].name, sizeof listed->name);
+            CPLStrlcpy(listed->help, command->flags[at].help, sizeof listed->help);
+        } else if (id >= 0 && command->options >> id & 1) {
+            *listed = fn_list_option(&fn_option_table[id]);
+        } else {
+            continue;
+        }
+        listed->next = at + 1;
+        return true;
+    }
+    return false;
+}
+
+void fn_print_usage(const fn_command *command) {
+    printf("frednet %s", command->name);
+    for (int i = 0; i < FN_MAX_OPERANDS && command->operands[i]; i++)
+        printf(" %s", command->operands[i]);
+    printf("%s [flags]\n", command->repeats_operand ? "..." : "");
 }
 
 void fn_print_help(const fn_command *command) {
-    printf("Usage: frednet %s", command->name);
-    for (int i = 0; i < FN_MAX_OPERANDS && command->operands[i]; i++)
-        printf(" %s", command->operands[i]);
-    printf("%s [flags]\n\n%s.\n\n%s\n", command->repeats_operand ? "..." : "", command->summary,
-           command->details);
-    for (const fn_flag *flag = command->flags; flag < command->flags + FN_MAX_FLAGS && flag->name; flag++) {
-        print_flag(flag->name, flag->placeholder, flag->help);
-        printf("\n");
-    }
-    for (const fn_option *option = fn_option_table; option < fn_option_table + FN_OPTION_COUNT; option++) {
-        char flag[FLAG_SIZE];
-        if (!(command->options >> (option - fn_option_table) & 1))
-            continue;
-        print_flag(flag_of(option->name, flag), option->placeholder, option->help);
-        for (int i = 0; option->choices[i]; i++)
-            printf("%s%s", i ? ", " : ": ", option->choices[i]);
-        if (option->fallback)
-            printf(". Default: %s", option->fallback);
-        printf("\n");
-    }
+    printf("Usage: ");
+    fn_print_usage(command);
+    printf("\n%s.\n\n%s\n", command->summary, command->details);
+    for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);)
+        printf("  %-26s %s\n", CPLSPrintf("--%s %s", flag.name, flag.placeholder ? flag.placeholder : ""),
+               flag.help);
 }
 
 void fn_read_head(const char *name, char head[FN_HEAD_BYTES + 1]) {

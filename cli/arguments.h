@@ -3,7 +3,7 @@
 
 #include "gdal_plugin/map.h"
 
-enum { FN_MAX_OPERANDS = 2, FN_MAX_FLAGS = 48 };
+enum { FN_MAX_OPERANDS = 2, FN_MAX_FLAGS = 48, FN_FLAG_SIZE = 64, FN_HELP_SIZE = 512 };
 
 #define FN_TAKES(option) (1U << FN_OPTION_##option)
 #define FN_TAKES_ALL_OPTIONS (~0U)
@@ -34,7 +34,20 @@ extern const fn_command fn_map_command, fn_batch_command, fn_train_command, fn_e
 
 /* `words` ends with NULL. `arguments` starts zeroed; the caller destroys its operands and options. */
 bool fn_parse_arguments(const fn_command *command, char **words, fn_arguments *arguments, fn_error *error);
+void fn_print_usage(const fn_command *command);
 void fn_print_help(const fn_command *command);
+
+/* A command's own flag or an option of the driver, as the help, the man page and the completions show it. */
+typedef struct fn_listed_flag {
+    char name[FN_FLAG_SIZE], help[FN_HELP_SIZE];
+    char choices[FN_HELP_SIZE]; /* with spaces between; empty if it takes other values */
+    const char *placeholder;
+    int next;
+} fn_listed_flag;
+
+fn_listed_flag fn_list_option(const fn_option *option);
+/* Moves `listed`, which starts zeroed, to the command's next flag. False after the last. */
+bool fn_next_flag(const fn_command *command, fn_listed_flag *listed);
 
 enum { FN_HEAD_BYTES = 1024 };
 /* A file's first bytes, followed by zeros. A name that is no file gives only zeros. */

@@ -10,7 +10,7 @@ endif()
 
 if(CUDAToolkit_FOUND AND CuDNN_FOUND AND CMAKE_CUDA_COMPILER)
   # Machine code for Turing and each later family that the compiler knows, and PTX for newer cards.
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90)
     if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
       list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)

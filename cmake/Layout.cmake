@@ -1,11 +1,14 @@
 # The build tree has the layout of the installed one, and every binary finds the default model and the CUDA
 # module relative to itself. So both trees work wherever they lie.
 
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries, relative to the prefix")
+# As a PATH, a value from the command line would be made absolute.
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Libraries, relative to the prefix")
 include(GNUInstallDirs)
 set(FREDNET_PLUGIN_DIR ${CMAKE_INSTALL_LIBDIR}/gdalplugins CACHE STRING "The driver, relative to the prefix")
+set(FREDNET_ZSH_DIR zsh/site-functions CACHE STRING "The completions for zsh, relative to the data folder")
 set(FREDNET_MODULE_DIR ${CMAKE_INSTALL_LIBDIR}/frednet)
 set(FREDNET_DATA_DIR ${CMAKE_INSTALL_DATADIR}/frednet)
+set(FREDNET_DOC_DIR ${CMAKE_INSTALL_DATADIR}/doc/frednet)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # frednet_output(<target> <folder> [EXPORTS <version script>])

@@ -7,6 +7,11 @@ build=$(realpath -m "${FREDNET_BUILD:-$root/build}")
 export FREDNET_BUILD=$build
 python=${CONDA_PREFIX:-/usr}/bin/python3 # the one that GDAL's bindings belong to
 
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
@@ -26,8 +31,15 @@ install_debian() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# conda_tool COMMAND ARGUMENT...: with whichever of them is installed, from conda-forge.
+conda_tool() {
+    local tool
+    tool=$(type -P mamba micromamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" | head -n 1 || true)
+    "${tool:-conda}" "$@" -y --override-channels -c conda-forge
+}
+
 install_conda() {
-    local missing=() package tool
+    local missing=() package
     for package; do
         compgen -G "$CONDA_PREFIX/conda-meta/$package-[0-9]*.json" >/dev/null || missing+=("$package")
     done
@@ -37,8 +49,7 @@ install_conda() {
     for package in "$CONDA_PREFIX"/conda-meta/{libgdal-core,gdal}-[0-9]*.json; do
         [ ! -e "$package" ] || missing+=("$(basename "${package%-*}" | sed -E 's/-([0-9])/==\1/')")
     done
-    tool=$(type -P mamba micromamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}" | head -n 1 || true)
-    "${tool:-conda}" install -y -p "$CONDA_PREFIX" --override-channels -c conda-forge "${missing[@]}" || return
+    conda_tool install -p "$CONDA_PREFIX" "${missing[@]}" || return
     # What activating the environment again would set: the compilers' names, and PROJ's and GDAL's data.
     set +eu
     # shellcheck source=/dev/null
@@ -67,13 +78,13 @@ use_venv() {
 
 install_for_testing() {
     if [ -n "${CONDA_PREFIX:-}" ]; then
-        install_conda "${build_conda[@]}" cmocka gdal numpy pytest pytest-xdist distributed pystac openssl
+        install_conda "${build_conda[@]}" cmocka gdal numpy pytest pytest-xdist distributed pystac openssl pkg-config
         install_conda pytorch-cpu 2>/dev/null || use_venv tests torch
         install_conda rasterio 2>/dev/null || echo "There is no rasterio for this GDAL, so its test is skipped."
         return
     fi
     install_debian "${build_debian[@]}" libcmocka-dev locales time python3-gdal python3-rasterio python3-numpy \
-        python3-pytest python3-pytest-xdist python3-distributed openssl
+        python3-pytest python3-pytest-xdist python3-distributed openssl pkg-config groff-base zsh fish
     # The oracle needs PyTorch. Debian's is a twentieth of PyPI's size, but some Ubuntu releases lack it.
     "$python" -c "import torch" 2>/dev/null || install_debian python3-torch libopenblas0-pthread || use_venv tests torch
     "$python" -c "import pystac" 2>/dev/null || use_venv tests pystac

@@ -21,7 +21,9 @@ frednet_sources(sources run loop scores)
 add_library(frednet_loop STATIC ${sources})
 frednet_embed(frednet_loop run/schema.sql fn_run_schema)
 target_include_directories(frednet_loop SYSTEM PRIVATE ${JSON_C_INCLUDE_DIR})
-target_link_libraries(frednet_loop PUBLIC frednet_engine SQLite::SQLite3 TIFF::TIFF)
+# By its variables, since CMake has renamed SQLite's target.
+target_include_directories(frednet_loop SYSTEM PUBLIC ${SQLite3_INCLUDE_DIRS})
+target_link_libraries(frednet_loop PUBLIC frednet_engine ${SQLite3_LIBRARIES} TIFF::TIFF)
 install(FILES run/schema.sql DESTINATION ${FREDNET_DATA_DIR})
 
 if(FREDNET_GDAL)
