@@ -168,6 +168,7 @@ char *fn_class_labels(const fn_class_list *list, int class) {
     const size_t size = (size_t)(list->meaning_count + 1) * (FN_LABEL_SIZE + 1);
     char *text = CPLCalloc(size, 1);
     bool after_words = false;
+    size_t length = 0;
     for (int i = 0; i < list->meaning_count; i++) {
         const fn_meaning *meaning = &list->meanings[i];
         long long number;
@@ -176,8 +177,8 @@ char *fn_class_labels(const fn_class_list *list, int class) {
             continue;
         const bool is_words =
             !fn_label_is_number(meaning->label, &number) && !fn_label_is_color(meaning->label, color);
-        CPLStrlcat(text, !*text ? "" : is_words || after_words ? "|" : " ", size);
-        CPLStrlcat(text, meaning->label, size);
+        const char *separator = !length ? "" : is_words || after_words ? "|" : " ";
+        length += (size_t)snprintf(text + length, size - length, "%s%s", separator, meaning->label);
         after_words = is_words;
     }
     return text;
