@@ -156,6 +156,15 @@ def results_of(folder):
     return files, [query(sql, folder) for sql in tables]
 
 
+def remains_of(folder):
+    sizes = {name: len(contents) for name, contents in files_in(folder).items()}
+    if "frednet.sqlite" not in sizes:
+        return sizes
+    tables = query("SELECT name FROM sqlite_master WHERE type = 'table'", folder)
+    rows = [query(f"SELECT count(*) FROM {table}", folder) for (table,) in tables]
+    return sizes, rows, query("SELECT * FROM run", folder)
+
+
 @pytest.mark.parametrize("fault", cases("allocation", "write"))
 def test_a_training_run_resumes_to_the_same_results(fault):
     training.write_scene(*training.scene(128, 192))
@@ -166,7 +175,14 @@ def test_a_training_run_resumes_to_the_same_results(fault):
         changes="batch=1,crop=64,epoch-steps=1,widen=0,checkpoint-seconds=0",
     )
 
+    resumed = []
+
     def check(succeeded):
+        # Most allocations leave what the one before them did.
+        if not succeeded and FAULTS[fault].causes == MEMORY:
+            if (left := remains_of("out")) in resumed:
+                return
+            resumed.append(left)
         if not succeeded:
             run(*command)
         assert results_of("out") == results_of("sound")
