@@ -18,6 +18,7 @@ static const char *const OTHERS[] = {"ovr", "msk",  "aux",     "rrd",     "xml",
 typedef struct visit {
     const char *folder;
     const struct visit *parent;
+    int depth;
 } visit;
 
 typedef struct {
@@ -69,15 +70,17 @@ static bool is_raster(const char *path) {
 
 /* A link may lead back up. */
 static bool should_enter(const search *s, const char *folder, const visit *from) {
-    int depth = 0;
     for (; from; from = from->parent)
-        if (fn_same_file(from->folder, folder) || ++depth > DEEPEST_FOLDER)
+        if (fn_same_file(from->folder, folder))
             return false;
     return !(s->skipped && fn_same_file(folder, s->skipped)) &&
            !fn_file_exists(CPLFormFilename(folder, "frednet.sqlite", NULL));
 }
 
 static bool search_folder(const search *s, const visit *here) {
+    if (here->depth > DEEPEST_FOLDER)
+        return fn_fail(s->error, "a search cannot go more than %d folders deep, as to %s", DEEPEST_FOLDER,
+                       here->folder);
     errno = 0;
     char **names = VSIReadDir(here->folder);
     bool ok = names || errno != EACCES ||
@@ -89,7 +92,7 @@ static bool search_folder(const search *s, const visit *here) {
         char *path = CPLMalloc(size);
         snprintf(path, size, "%s%s%s", here->folder, here->folder[length - 1] == '/' ? "" : "/", names[i]);
         if (fn_is_folder(path))
-            ok = !should_enter(s, path, here) || search_folder(s, &(visit){path, here});
+            ok = !should_enter(s, path, here) || search_folder(s, &(visit){path, here, here->depth + 1});
         else
             ok = !s->is_wanted(path) || add(s, path, s->root_length);
         CPLFree(path);
@@ -109,7 +112,7 @@ bool fn_find_files(const char *place, const char *skipped, bool (*is_wanted)(con
     if (!length || !fn_is_folder(place))
         return add(&s, place, (size_t)(CPLGetFilename(place) - place));
     const int first = list->count;
-    const bool ok = search_folder(&s, &(visit){place, NULL});
+    const bool ok = search_folder(&s, &(visit){place, NULL, 0});
     if (list->count > first)
         qsort(list->items + first, (size_t)(list->count - first), sizeof *list->items, compare_names);
     return ok;

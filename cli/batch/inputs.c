@@ -60,6 +60,19 @@ static bool find_listed(const char *name, const char *list, const char *out, fin
     return ok;
 }
 
+static bool check_count(int count, fn_error *error) {
+    return count <= FN_MOST_SHEETS ||
+           fn_fail(error, "there are %d sheets, and a batch may have %d", count, FN_MOST_SHEETS);
+}
+
+/* Takes far less time than looking for them. */
+static int count_names(const char *text) {
+    int count = 0;
+    for (; *(text += strspn(text, " \t\r\n")); text += strcspn(text, "\r\n"))
+        count += *text != '#';
+    return count;
+}
+
 static bool read_list(const char *path, const char *out, finds *found, fn_error *error) {
     GByte *text = NULL;
     vsi_l_offset bytes = 0;
@@ -70,6 +83,7 @@ static bool read_list(const char *path, const char *out, finds *found, fn_error 
     CPLPopErrorHandler();
     ok = ok && (!memchr(text, 0, (size_t)bytes) ||
                 fn_fail(error, "%s is not UTF-8 text: save the list as UTF-8", path));
+    ok = ok && check_count(found->list.count + count_names((char *)text), error);
     char *rest = NULL;
     for (char *line = ok ? strtok_r((char *)text, "\r\n", &rest) : NULL; ok && line;
          line = strtok_r(NULL, "\r\n", &rest)) {
@@ -126,10 +140,7 @@ bool fn_gather_sheets(fn_plan *plan, const fn_plan *before, char **operands, fn_
         ok = fn_find_word(LISTS, CPLGetExtension(*operand)) >= 0 && !fn_is_folder(*operand)
                  ? read_list(*operand, plan->folder, &found, error)
                  : find(*operand, plan->folder, &found, error);
-    ok = ok &&
-         (found.list.count <= FN_MOST_SHEETS ||
-          fn_fail(error, "there are %d sheets, and a batch may have %d", found.list.count, FN_MOST_SHEETS)) &&
-         add_sheets(plan, before, &found, error) &&
+    ok = ok && check_count(found.list.count, error) && add_sheets(plan, before, &found, error) &&
          (plan->count || fn_fail(error, "%s holds no imagery", operands[0]));
     fn_raster_list_free(&found.list);
     json_object_put(found.named);
