@@ -166,10 +166,8 @@ class Job:
         )
 
     def wrote(self, path: str) -> None:
-        """Project layers that show this file, or files in this folder, are read again."""
+        """Layers that show this file are read again, and a new one is styled."""
         self.algorithm.provider().reloader.replaced.emit(path)
-
-    def style(self, path: str) -> None:
         if self.context.willLoadLayerOnCompletion(path):
             self.context.layerToLoadOnCompletionDetails(path).setPostProcessor(Styler())
 
@@ -181,4 +179,4 @@ class Job:
         details.forceName = True
         if self.context.project() is not None:
             self.context.addLayerToLoadOnCompletion(path, details)
-            self.style(path)
+        self.wrote(path)

@@ -1,6 +1,7 @@
 """Gives a raster layer a name under which the command sees it as QGIS does."""
 
 import hashlib
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -46,7 +47,9 @@ def _changes(layer: QgsRasterLayer) -> list[str]:
     return flags
 
 
-def _virtual_copy(layer: QgsRasterLayer, name: str, options: list[str], flags: list[str]) -> bytes:
+def _virtual_copy(
+    layer: QgsRasterLayer, name: str, options: list[str], flags: list[str], folder: Path | None
+) -> bytes:
     source = gdal.OpenEx(name, gdal.OF_RASTER, open_options=options)
     copy = gdal.Translate("", source, options=["-of", "VRT", *flags]) if source else None
     if copy is None:
@@ -59,6 +62,10 @@ def _virtual_copy(layer: QgsRasterLayer, name: str, options: list[str], flags: l
             for earlier in element.findall("NODATA"):
                 element.remove(earlier)
             ElementTree.SubElement(element, "NODATA").text = repr(added)
+    for element in root.iter("SourceFilename"):
+        # So that a project can move with its imagery.
+        if folder and (file := Path(element.text or "")).is_file() and file.is_relative_to(folder.parent):
+            element.text, element.attrib["relativeToVRT"] = os.path.relpath(file, folder), "1"
     return bytes(ElementTree.tostring(root, encoding="utf-8"))
 
 
@@ -79,7 +86,7 @@ def gdal_name(layer: QgsRasterLayer, copy_at: Path | None = None) -> str:
     flags = _changes(layer)
     if not flags and not options:
         return name
-    text = _virtual_copy(layer, name, options, flags)
+    text = _virtual_copy(layer, name, options, flags, copy_at.absolute().parent if copy_at else None)
     if copy_at is None:
         # A batch that resumes must find the same file, with the same time.
         folder = Path(QgsApplication.qgisSettingsDirPath(), "frednet", hashlib.sha256(text).hexdigest()[:16])

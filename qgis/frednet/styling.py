@@ -1,7 +1,8 @@
-"""Styles for the maps that have no .qml file: live layers, and a batch's mosaic."""
+"""Loads the command's styles, and makes up for them where there is none, as for a live layer."""
 
 import math
 from collections.abc import Iterable
+from pathlib import Path
 from xml.etree import ElementTree
 
 from qgis.core import (
@@ -24,8 +25,11 @@ SMALLEST_SCREEN_SQUARE_INCHES = 1920 * 1080 / 96**2
 
 
 def _list_only_classes(layer: QgsRasterLayer, renderer: QgsPalettedRasterRenderer) -> None:
-    classes = [entry for entry in renderer.classes() if entry.color.alpha()]
-    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
+    """A colour table has an entry for every value. Those of no class are black, and have no name."""
+    entries = renderer.classes()
+    classes = [each for each in entries if each.color.value() or each.label not in ("", f"{each.value:.0f}")]
+    if len(classes) < len(entries):
+        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, classes))
 
 
 def _stretch_probability(layer: QgsRasterLayer) -> None:
@@ -76,9 +80,9 @@ def style_raster(layer: QgsRasterLayer) -> None:
     renderer = layer.renderer()
     if isinstance(renderer, QgsPalettedRasterRenderer):
         _list_only_classes(layer, renderer)
-    elif layer.isValid() and not layer.dataProvider().colorTable(1):
+    elif layer.isValid() and not Path(layer.styleURI()).is_file():
         _stretch_probability(layer)
-    if is_live(layer):
+    if is_live(layer) and not layer.hasScaleBasedVisibility():
         scale = _widest_scale(layer)
         layer.setMinimumScale(scale)
         layer.setMaximumScale(0)
@@ -104,7 +108,11 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
-        style_raster(layer)
+        # Processing loads no style by itself. One with a live layer's name belongs to another file.
+        if not is_live(layer):
+            layer.loadDefaultStyle()
+        if isinstance(layer, QgsRasterLayer):
+            style_raster(layer)
         if layer.hasScaleBasedVisibility():
             feedback.pushInfo(
                 f"“{layer.name()}” is drawn when you zoom in beyond 1:{layer.minimumScale():.0f}."

@@ -76,7 +76,9 @@ class Batch(Algorithm):
         listing.write_text("".join(f"{name}\n" for name in self._sheets(job)), encoding="utf-8")
         flags = [f"--out={folder}", *job.option_flags(), *job.flags("MIN_AREA", "OVERWRITE")]
         job.run("batch", str(listing), *flags, stages={"Planning": (0, 3), "Mapping": (3, 99)})
-        job.wrote(folder)
+        for made in Path(folder).glob("*.tif"):
+            if made.stat().st_mtime >= listing.stat().st_mtime:
+                job.wrote(str(made))
         for mosaic in sorted(Path(folder).glob("mosaic*.vrt")):
             job.load(str(mosaic), f"{Path(folder).name} {mosaic.stem}", "MOSAIC")
         files = {"MOSAIC": Path(folder, "mosaic.vrt"), "AREAS": Path(folder, "areas.csv")}

@@ -19,7 +19,6 @@ def add_live_layer(job: Job, path: str, flags: list[str], name: str, key: str) -
     if not any(flag.startswith("--max-read=") for flag in flags):
         flags = [*flags, f"--view-seconds={VIEW_SECONDS}"]
     job.run("map", imagery, path, *flags, "--overwrite", stages={})
-    job.wrote(path)
     job.load(path, name, key)
 
 

@@ -21,7 +21,6 @@ def _write(job: Job, path: str, words: list[str], start: float, end: float) -> N
         stages={"Mapping": (start, middle), "Writing overviews": (middle, end)},
     )
     job.wrote(path)
-    job.style(path)
 
 
 class Map(Algorithm):

@@ -11,6 +11,7 @@ from qgis.core import (
     QgsProcessingParameterFolderDestination,
 )
 
+from ..class_names import class_file
 from ..job import Job
 from ..options import MODELS
 from . import parameters
@@ -27,11 +28,21 @@ STAGES = {
 }
 
 
+def _class_flags(job: Job) -> list[str]:
+    layer, field = job.vector("LABELS"), job.text("LABEL_FIELD")
+    if job.is_set("CLASSES") or layer is None or field not in layer.fields().names():
+        return []
+    source = job.algorithm.parameterAsSource(job.parameters, "LABELS", job.context)
+    path = class_file(layer, field, source.uniqueValues(source.fields().lookupField(field)))
+    return [f"--classes={path}"] if path else []
+
+
 class Train(Algorithm):
     title = "Train a model"
     keywords = "fine-tune learn labels polygons"
     help = """Learns your classes from polygons that you have drawn over the imagery, or from a raster of
-    labels. The class field may hold names or numbers, and the edits need not be saved.
+    labels. The class field may hold names, or numbers that take their names from the layer's categories or
+    value map. The edits need not be saved.
 
     Draw several polygons of each class, spread over the imagery: some are kept back to score the model.
     Ground outside them is ignored.
@@ -77,6 +88,7 @@ class Train(Algorithm):
         flags += (
             job.flags("MINUTES", "EPOCHS", "PRESET", "SPLIT", "SET", "SEED", "CREDIT") + job.option_flags()
         )
+        flags += _class_flags(job)
         if job.is_ticked("FINE_TUNE"):
             flags += job.flags("FROM") or ["--from=default"]
         job.warn_if_temporary(folder, "The run's folder, with the model,")
