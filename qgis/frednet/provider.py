@@ -45,5 +45,8 @@ class Provider(QgsProcessingProvider):
     def defaultRasterFileExtension(self) -> str:
         return "tif"
 
+    def defaultRasterFileFormat(self) -> str:  # QGIS 4 asks this in place of the two above
+        return "GTiff"
+
     def defaultVectorFileExtension(self, hasGeometry: bool = True) -> str:
         return "gpkg"

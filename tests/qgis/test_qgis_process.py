@@ -10,7 +10,9 @@ import pytest
 from support import build, rasters, results, toolbox
 
 # Debian's wrapper passes a flag that the program does not know.
-PROGRAM = shutil.which("qgis_process.bin") or shutil.which("qgis_process")
+PROGRAM = shutil.which("qgis_process")
+if PROGRAM and Path(f"{PROGRAM}.bin").exists():
+    PROGRAM += ".bin"
 
 
 @pytest.mark.skipif(not PROGRAM, reason="qgis_process is not installed")
