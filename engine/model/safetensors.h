@@ -20,12 +20,11 @@ void fn_stream_close(fn_stream stream);
 typedef struct fn_tensor {
     const char *name;
     int rank, shape[FN_MAX_RANK];
-    bool used;
+    bool used, is_half;
     size_t count;
     const float *values; /* all finite */
     float *converted;    /* owns the values when they are not the file's own bytes */
     size_t offset;       /* in the file's data */
-    bool is_half;
 } fn_tensor;
 
 typedef struct fn_safetensors {
