@@ -6,6 +6,7 @@ set(FREDNET_CUDA AUTO CACHE STRING "Build the CUDA module: ON, OFF, or AUTO if C
 option(FREDNET_TESTS "Build the programs that the tests and benchmarks call" OFF)
 option(FREDNET_DEB "Prepare for CPack to make Debian packages, as scripts/package does" OFF)
 option(FREDNET_WERROR "Treat warnings as errors" OFF)
+set(FREDNET_ISAS "" CACHE STRING "Build only these of the kernels portable, avx2 and avx512")
 set(FREDNET_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -20,6 +21,9 @@ include(Layout)
 
 # Without contraction, a result does not depend on how the compiler splits a loop.
 set(host_flags -Wall -Wextra -Wshadow -ffp-contract=off -fno-semantic-interposition)
+if(NOT FREDNET_TESTS)
+  list(APPEND host_flags -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=) # GDAL's macros record __FILE__
+endif()
 if(FREDNET_WERROR)
   list(APPEND host_flags -Werror)
 endif()

@@ -2,6 +2,9 @@ set(kernel_targets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND kernel_targets avx2 avx512)
 endif()
+if(FREDNET_ISAS)
+  set(kernel_targets ${FREDNET_ISAS})
+endif()
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags -mavx512f -mfma)
 
@@ -11,7 +14,12 @@ foreach(target IN LISTS kernel_targets)
   target_compile_definitions(kernels_${target} PRIVATE FN_TARGET_${target})
   target_compile_options(kernels_${target} PRIVATE ${${target}_flags} -fno-math-errno)
   list(APPEND kernel_objects $<TARGET_OBJECTS:kernels_${target}>)
+  set_property(SOURCE cpu/isa.c APPEND PROPERTY COMPILE_DEFINITIONS FN_BUILT_${target})
 endforeach()
+if(FREDNET_SANITIZE)
+  # Most of a test's time is spent here. Otherwise the sums, which belong in registers, are guarded memory.
+  set_property(SOURCE cpu/kernels/matrix.c PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize-address-use-after-scope)
+endif()
 
 add_library(frednet_engine STATIC
   base/cache.c base/error.c base/hash.c base/platform.c base/pool.c base/recycler.c
