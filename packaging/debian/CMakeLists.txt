@@ -14,8 +14,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 # So that apt takes the same release, built for a newer GDAL, for an upgrade.
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" gdal_release ${GDAL_VERSION})
 set(CPACK_DEBIAN_PACKAGE_VERSION ${PROJECT_VERSION}+gdal${gdal_release})
@@ -23,7 +21,9 @@ set(CPACK_DEBIAN_PACKAGE_VERSION ${PROJECT_VERSION}+gdal${gdal_release})
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME frednet)
 set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS "gdal-bin, fonts-dejavu-core")
 set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "qgis, python3-qgis, frednet-cuda")
-set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
+file(GENERATE OUTPUT shlibs CONTENT "libfrednet $<TARGET_PROPERTY:frednet,SOVERSION> frednet (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_MAIN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers ${CMAKE_CURRENT_BINARY_DIR}/shlibs)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "\
 A GDAL driver that turns an orthophoto of any size into a seamless class map,
 the frednet command that maps, trains and measures areas, a default model,
