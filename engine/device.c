@@ -122,7 +122,9 @@ static bool agrees_with_cpu(const fn_device *gpu, const fn_device *cpu, const fn
 
 bool fn_device_choose(fn_device_request request, const fn_model *model, fn_team *team,
                       fn_device_choice *choice, fn_error *error) {
-    *choice = (fn_device_choice){.device = {.backend = &fn_cpu_backend}, .reason = {"DEVICE asks for it"}};
+    /* The bare sine multiplies rounding errors in every block. */
+    const bool fp32 = request.fp32 || model->graph.frequency == FN_FREQUENCY_NO_FFM;
+    *choice = (fn_device_choice){.device = {&fn_cpu_backend, .fp32 = fp32}, .reason = {"DEVICE asks for it"}};
     bool has_driver;
     if (request.kind == FN_DEVICE_CUDA)
         return as_asked(open_gpu(request, &choice->device, &has_driver, error), error);
@@ -132,7 +134,8 @@ bool fn_device_choose(fn_device_request request, const fn_model *model, fn_team 
         return true;
     fn_device gpu;
     bool agrees = false, usable = open_gpu(request, &gpu, &has_driver, &choice->reason);
-    const fn_device cpu = choice->device;
+    fn_device cpu = choice->device;
+    cpu.fp32 = true;
     if (usable && (agrees = agrees_with_cpu(&gpu, &cpu, model, team, &choice->reason)))
         fn_error_set(&choice->reason, "a trial tile came out as it does on the CPU");
     /* Some networks multiply rounding errors too much for fp16. */
@@ -142,7 +145,8 @@ bool fn_device_choose(fn_device_request request, const fn_model *model, fn_team 
         if ((agrees = gpu.backend->identify(&gpu, &also) && agrees_with_cpu(&gpu, &cpu, model, team, &also)))
             fn_error_prefix(&choice->reason, "a trial tile came out as on the CPU in fp32 only");
     }
-    choice->device = agrees ? gpu : cpu;
+    if (agrees)
+        choice->device = gpu;
     choice->passed_over_gpu = has_driver && !agrees;
     return true;
 }

@@ -31,7 +31,7 @@ const fn_option fn_option_table[FN_OPTION_COUNT] = {
                                   "Pixels with a lower probability get the class 'uncertain'",
                                   .fallback = "0"},
     [FN_OPTION_DEVICE] = {"DEVICE", "NAME", "AUTO, CPU, CUDA or CUDA:n", .fallback = "AUTO"},
-    [FN_OPTION_PRECISION] = {"PRECISION", "NAME", "AUTO lets a GPU use fp16", "AUTO",
+    [FN_OPTION_PRECISION] = {"PRECISION", "NAME", "AUTO lets the convolutions multiply in 16 bits", "AUTO",
                              .choices = {"AUTO", "FP32"}},
     [FN_OPTION_MAX_READ] = {"MAX_READ", "MEGAPIXELS",
                             .help = "A read of a larger window fails at once. Default: no limit"},

@@ -20,6 +20,7 @@ enum { DEEP_LEVEL = 4, JOINT_AREA = 512 * 512, MOST_JOINED = 4, NARROWEST_JOINED
 typedef struct {
     const fn_model *model;
     const fn_cpu_kernels *kernels;
+    fn_products products;
     float *memory;
     fn_cpu_unit units[];
 } cpu_weights;
@@ -40,15 +41,27 @@ static fn_recycler tile_memory = {FN_MONITOR_INIT, 24 * FN_MEGABYTE, .destroy = 
 
 static bool identify(fn_device *device, fn_error *error) {
     device->index = fn_isa_choose(error);
-    device->fp32 = true;
-    if (device->index >= 0)
-        snprintf(device->name, sizeof device->name, "CPU (%s, fp32)", fn_isa_at(device->index)->name);
-    return device->index >= 0;
+    if (device->index < 0)
+        return false;
+    const fn_isa *isa = fn_isa_at(device->index);
+    device->fp32 = device->fp32 || isa->products == FN_FLOATS;
+    snprintf(device->name, sizeof device->name, "CPU (%s, %s)", isa->name, device->fp32 ? "fp32" : "int16");
+    return true;
+}
+
+static fn_products products_of(const cpu_weights *weights, const fn_op *op) {
+    const bool is_even = op->unit.inputs % (2 * FN_BLOCK) == 0 && op->unit.outputs % (2 * FN_BLOCK) == 0;
+    return weights->kernels->in_pairs[op->kind] && is_even ? weights->products : FN_FLOATS;
+}
+
+static const fn_cpu_operation *operation_of(const cpu_weights *weights, const fn_op *op) {
+    return products_of(weights, op) == FN_FLOATS ? weights->kernels->operations[op->kind]
+                                                 : weights->kernels->in_pairs[op->kind];
 }
 
 static fn_cpu_needs needs_of(const cpu_weights *weights, int index, fn_shape tile) {
     const fn_op *ops = weights->model->graph.ops, *op = &ops[index];
-    const fn_cpu_operation *operation = weights->kernels->operations[op->kind];
+    const fn_cpu_operation *operation = operation_of(weights, op);
     return operation->needs ? operation->needs(op, &ops[op->inputs[0]], fn_op_shape(op, tile))
                             : (fn_cpu_needs){0};
 }
@@ -59,7 +72,7 @@ static void pack_unit(const void *context, int index, void *scratch) {
     const fn_op *op = &weights->model->graph.ops[index];
     const fn_cpu_unit packed = weights->units[index];
     for (int first = 0; first < op->unit.outputs; first += weights->kernels->panel)
-        weights->kernels->operations[op->kind]->pack(&op->unit, first, packed.kernel);
+        operation_of(weights, op)->pack(&op->unit, first, packed.kernel);
     for (int channel = 0; channel < op->unit.outputs; channel++) {
         float scale;
         fn_unit_fold(&op->unit, channel, &scale, &packed.shift[channel]);
@@ -91,6 +104,7 @@ static void *open_weights(const fn_device *device, const fn_model *model, fn_tea
     if (weights) {
         weights->model = model;
         weights->kernels = fn_isa_at(device->index)->kernels;
+        weights->products = device->fp32 ? FN_FLOATS : fn_isa_at(device->index)->products;
         weights->memory = fn_alloc_large(lay_out_units(weights) * sizeof(float));
     }
     if (!weights || !weights->memory) {
@@ -209,11 +223,12 @@ static void run_op(cpu_lane *lane, int index, fn_span items, fn_team *team) {
                         .work = (float *)(lane->memory + lane->places[index].work),
                         .team = team,
                         .scratch = lane->scratch,
-                        .scratch_bytes = lane->scratch_bytes};
+                        .scratch_bytes = lane->scratch_bytes,
+                        .products = products_of(weights, op)};
     for (int k = 0; k < FN_COUNT(op->inputs); k++)
         if (op->inputs[k] != FN_NO_INPUT)
             step.in[k] = value_of(lane, op->inputs[k], items.first);
-    weights->kernels->operations[op->kind]->run(&step);
+    operation_of(weights, op)->run(&step);
     for (int item = items.first; batch->observe && item < items.first + items.count; item++)
         batch->observe(batch->context, lane, index, item);
 }

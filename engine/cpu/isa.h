@@ -6,7 +6,8 @@
 typedef struct fn_isa {
     const char *name;
     const fn_cpu_kernels *kernels;
-    bool (*is_supported)(void);
+    fn_products products; /* the fastest */
+    int features;         /* that it needs */
 } fn_isa;
 
 /* The index of the fastest instruction set, or of the one that the variable FREDNET_ISA names; else -1. */

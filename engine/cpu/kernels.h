@@ -8,6 +8,10 @@
 
 enum { FN_BLOCK = 16 };
 
+/* How a convolution multiplies: in floats, or in pairs of 16-bit integers, for which VNNI has one
+ * instruction where others need two. Both ways with pairs give the same bits. */
+typedef enum fn_products { FN_FLOATS, FN_PAIRS, FN_FUSED_PAIRS } fn_products;
+
 /* One unit's weights with the batch norm folded in, ordered as its kernel reads them. */
 typedef struct fn_cpu_unit {
     float *kernel, *shift;
@@ -33,6 +37,7 @@ typedef struct fn_cpu_step {
     fn_team *team;
     void *scratch;
     size_t scratch_bytes;
+    fn_products products;
 } fn_cpu_step;
 
 typedef struct fn_cpu_needs {
@@ -52,6 +57,7 @@ typedef struct fn_cpu_operation {
 typedef struct fn_cpu_kernels {
     int panel; /* output channels that are computed together */
     const fn_cpu_operation *operations[FN_OP_KINDS];
+    const fn_cpu_operation *in_pairs[FN_OP_KINDS]; /* where there is one; for even numbers of blocks */
     bool (*render)(const fn_patch *patch, fn_team *team, void *pixels, fn_error *error);
     const struct fn_cpu_training *training;
 } fn_cpu_kernels;

@@ -10,9 +10,9 @@ import numpy as np
 from measuring import verdict
 
 from support import reference_map
-from support.build import DEFAULT_MODEL, run
+from support.build import DEFAULT_MODEL, SAMPLE, run
 from support.models import Model
-from support.rasters import read
+from support.rasters import flags, read
 
 RATIO = 2  # the scenes are at 0.2 m
 
@@ -33,17 +33,10 @@ def reference_classes(flair, scene):
     return value_of[read(flair / "val/labels" / scene.name)]
 
 
-def mapped(scene, tile, overlap):
+def mapped(scene, tile, overlap, precision="AUTO"):
     with tempfile.TemporaryDirectory() as folder:
-        run(
-            "gdal_translate",
-            "-oo",
-            f"TILE={tile}",
-            "-oo",
-            f"OVERLAP={overlap}",
-            f"FREDNET:{scene}",
-            f"{folder}/map.tif",
-        )
+        options = flags(Model.load(DEFAULT_MODEL), TILE=tile, OVERLAP=overlap, PRECISION=precision)
+        run("gdal_translate", *options, f"FREDNET:{scene}", f"{folder}/map.tif")
         return read(f"{folder}/map.tif")
 
 
@@ -74,6 +67,9 @@ def main():
         verdict(abs(score - oracle_score) <= 0.2, "within 0.2"),
     )
     print(f"{(np.array(ours) != np.array(oracles)).sum()} of {np.array(ours).size} pixels differ from it")
+    for scene in [*scenes, SAMPLE, *sorted((flair.parent / "vectors").glob("*.tif"))]:
+        same = (mapped(scene, tile, overlap) == mapped(scene, tile, overlap, "FP32")).mean()
+        print(f"{same:.3%} of {scene.name} is as with PRECISION=FP32", verdict(same >= 0.999, "99.9%"))
     blended = seams(ours, tile, overlap)
     print(f"Class changes on tile borders: {blended:.2f}x elsewhere", verdict(blended <= 1.5, "at most 1.5x"))
     print(f"  with TILE=256 and OVERLAP=0: {seams([mapped(scene, 256, 0) for scene in scenes], 256, 0):.2f}x")

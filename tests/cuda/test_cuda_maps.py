@@ -44,10 +44,8 @@ def scene():
     ids=str,
 )
 def test_fp32_probabilities_are_the_cpus(stand_in, scene, model, options):
-    options = options | {"OUTPUT": "PROBABILITIES"}
-    found, _ = translate(
-        stand_in("shuffled guarded"), scene, model, DEVICE="CUDA:1", PRECISION="FP32", **options
-    )
+    options = options | {"OUTPUT": "PROBABILITIES", "PRECISION": "FP32"}
+    found, _ = translate(stand_in("shuffled guarded"), scene, model, DEVICE="CUDA:1", **options)
     np.testing.assert_allclose(found, classes(scene, model, **options), atol=1e-4, equal_nan=True)
 
 

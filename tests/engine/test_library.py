@@ -5,15 +5,16 @@ import re
 import numpy as np
 import pytest
 
-from support.build import BUILD, DEFAULT_MODEL, PLUGINS, ROOT, run
+from support.build import BUILD, DEFAULT_MODEL, PLUGINS, ROOT, SAMPLE, run
 from support.library import Network
 from support.models import Model, texture
 from support.operation_cases import relative_error
+from support.rasters import read
 
 
 def test_the_default_model_gives_the_oracles_logits():
     tiles = np.stack([texture(3, 128, 192, seed) for seed in range(5)])
-    with Network() as network:
+    with Network(precision="FP32") as network:
         logits = network.run(tiles)
         assert (network.call("band_count"), network.call("class_count")) == (3, 8)
         assert (network.call("class_name", 3), network.call("class_value", 3)) == (b"water", 4)
@@ -22,9 +23,15 @@ def test_the_default_model_gives_the_oracles_logits():
     assert relative_error(logits, Model.load(DEFAULT_MODEL).logits(tiles)) < 1e-4
 
 
+def test_the_default_precision_changes_under_a_label_in_a_thousand():
+    tiles = read(SAMPLE)[None, :, :704, :896]
+    with Network() as fast, Network(precision="FP32") as exact:
+        assert (fast.run(tiles).argmax(1) == exact.run(tiles).argmax(1)).mean() >= 0.999
+
+
 def test_a_flat_tile_has_no_energy_to_normalise(model):
     tile = np.full((1, 3, 64, 64), 90)
-    with Network(model.path) as network:
+    with Network(model.path, precision="FP32") as network:
         assert relative_error(network.run(tile), model.logits(tile)) < 1e-4
 
 

@@ -24,7 +24,7 @@ def error_of(path):
 
 
 def assert_runs_as(path, expected):
-    with Network(path) as network:
+    with Network(path, precision="FP32") as network:
         assert relative_error(network.run(TILE), expected.logits(TILE)) < 1e-4
 
 

@@ -18,7 +18,7 @@ from support.operation_cases import (
 )
 
 CASES = OPERATION_CASES | PRESET_CASES
-FP32 = TOLERANCES["FP32"]
+FP32, INT16 = TOLERANCES["FP32"], (1e-3, 5e-3)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,34 @@ def trials(tmp_path_factory):
 )
 def test_operations_and_logits_match_the_oracle(name, isa, trials):
     trial = trials(name)
-    assert beyond(trial.errors(trial.trace(env=isa)), *FP32) == {}
+    assert beyond(trial.errors(trial.trace(precision="FP32", env=isa)), *FP32) == {}
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name != "base"])
+def test_sixteen_bit_integers_come_close_to_the_oracle(name, trials):
+    trial = trials(name)
+    assert beyond(trial.errors(trial.trace()), *INT16) == {}
+
+
+def test_every_instruction_set_gives_the_integers_the_same_bits(integer_isa, trials):
+    trial = trials("five tiles in two batches")
+    ours, best, exact = trial.trace(env=integer_isa), trial.trace(), trial.trace(precision="FP32")
+    assert all(np.array_equal(value, best[index][3]) for index, (*_, value) in ours.items())
+    assert not np.array_equal(ours[max(ours)][3], exact[max(exact)][3])
+
+
+@pytest.mark.parametrize("size", [1e-12, 1e9])
+def test_the_largest_sums_of_integers_do_not_overflow(integer_isa, size, tmp_path):
+    """When all channels are alike, each row of inputs points the way of each column of weights."""
+    trial = Trial(Case({"width": 32, "depths": (1, 0, 0, 1, 0, 0, 0, 0), "fdm": False}, 64, 64), tmp_path)
+    for name, tensor in trial.model.weights.items():
+        if tensor.dim() == 4:
+            tensor.fill_((size if name == "stem.0.weight" else 1) / tensor[0].numel())
+        else:
+            tensor.fill_(name.endswith((".weight", "running_var")))
+    trial.model = trial.model.changed(trial.model.path)
+    trial.logits = trial.model.logits(trial.pixels)
+    assert beyond(trial.errors(trial.trace(env=integer_isa)), 0.01, 0.01) == {}
 
 
 @pytest.mark.parametrize("name", ["five tiles in two batches", "width 48", "tiny"])
@@ -53,7 +80,7 @@ def test_without_ffm_at_full_rate_is_as_close_as_pytorch(isa, tmp_path):
 
 def test_the_check_notices_a_wrong_weight_and_nan(tmp_path):
     trial = Trial(Case(ONE_BLOCK), tmp_path)
-    trace = trial.trace()
+    trace = trial.trace(precision="FP32")
     trial.model.weights["dec2.3.fdm.alpha"] *= 1.01
     assert list(beyond(trial.errors(trace), *FP32)) == ["modulation dec2.3"]
     trace[max(trace)][3][0, 0, 0, 0] = np.nan

@@ -13,6 +13,10 @@ from support.models import texture
 from support.rasters import assert_same, classes, open_map, probabilities, write
 
 
+def exact(imagery, model, **options):
+    return probabilities(imagery, model, PRECISION="FP32", **options)
+
+
 def assert_close(found, expected):
     assert found.shape == expected.shape
     assert abs(found - expected).max() < 2e-4
@@ -21,7 +25,7 @@ def assert_close(found, expected):
 @pytest.mark.parametrize(("tile", "overlap"), [(128, 32), (128, 0), (64, 32), (192, 7), (512, 64)])
 def test_blending(clean, pixels, model, tile, overlap):
     expected = reference_map.probabilities(model, pixels, tile, overlap)
-    assert_close(probabilities(clean, model, TILE=tile, OVERLAP=overlap), expected)
+    assert_close(exact(clean, model, TILE=tile, OVERLAP=overlap), expected)
 
 
 @pytest.mark.parametrize("tta", ["FLIPS", "D4"])
@@ -29,7 +33,7 @@ def test_blending(clean, pixels, model, tile, overlap):
 def test_augmentation(model, tta, shape):
     scene = texture(3, *shape)
     expected = reference_map.probabilities(model, scene, 128, 32, tta=tta)
-    assert_close(probabilities(write("scene.tif", scene), model, TTA=tta), expected)
+    assert_close(exact(write("scene.tif", scene), model, TTA=tta), expected)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (4, 24), (200, 700), (513, 513), (129, 1), (65, 129)])
@@ -37,7 +41,7 @@ def test_augmentation(model, tta, shape):
 def test_odd_sizes_are_reflected_at_the_edges(model, shape, overlap):
     scene = texture(3, *shape)
     expected = reference_map.probabilities(model, scene, 128, overlap)
-    assert_close(probabilities(write("scene.tif", scene), model, OVERLAP=overlap), expected)
+    assert_close(exact(write("scene.tif", scene), model, OVERLAP=overlap), expected)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +59,7 @@ def test_resampling_keeps_the_sources_grid(model, down, across):
     scene = texture(3, int(150 * down) + 1, int(210 * across) + 1)
     transform = (rasters.ORIGIN[0], 0.4 / across, 0, rasters.ORIGIN[1], 0, -0.4 / down)
     path = write("scene.tif", scene, transform=transform)
-    assert_close(
-        probabilities(path, model), reference_map.probabilities(model, scene, 128, 32, (down, across))
-    )
+    assert_close(exact(path, model), reference_map.probabilities(model, scene, 128, 32, (down, across)))
     assert open_map(path, model).GetGeoTransform() == pytest.approx(transform, abs=1e-9)
 
 
@@ -82,7 +84,7 @@ def test_a_disc_stays_where_it_is(colour_model, size):
 def test_nodata_takes_no_part_in_the_averages(model):
     scene = texture(3, 330, 450)
     valid = np.add.outer(np.arange(330), np.arange(450)) % 400 > 90
-    found = probabilities(write("holes.tif", scene * valid, size=0.2, nodata=0), model)
+    found = exact(write("holes.tif", scene * valid, size=0.2, nodata=0), model)
     assert np.array_equal(np.isnan(found), np.broadcast_to(~valid, found.shape))
     assert_close(
         found[:, valid], reference_map.probabilities(model, scene, 128, 32, (2, 2), valid=valid)[:, valid]

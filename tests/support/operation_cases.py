@@ -46,7 +46,7 @@ PRESET_CASES = {
 }
 
 
-# For an operation and for the logits, by the PRECISION that a GPU is given. The CPU is always FP32.
+# For an operation and for the logits, by the PRECISION that a GPU is given.
 # Random weights multiply fp16's rounding far more than trained ones do.
 TOLERANCES = {"FP32": (2e-5, 1e-4), "AUTO": (2e-3, 5e-2)}
 

@@ -241,7 +241,14 @@ def test_running_statistics_that_lag_are_no_divergence():
         if name.endswith("running_mean"):
             tensor.fill_(-1e21)
     start = start.changed(start.path)
-    train("--epochs", 6, network=("--from", start.path), changes="batch=2,crop=64,epoch-steps=15,widen=0")
+    train(
+        "--epochs",
+        6,
+        "--precision",
+        "fp32",
+        network=("--from", start.path),
+        changes="batch=2,crop=64,epoch-steps=15,widen=0",
+    )
     scores = [miou for (miou,) in query("SELECT miou FROM epochs")]
     assert (scores[0], scores[-1] > 0) == (None, True)
 

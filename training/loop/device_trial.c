@@ -67,7 +67,10 @@ static bool choose_locked(fn_device_request request, const fn_model *model, fn_t
     fn_lock(&fn_shared);
     const bool ok = fn_device_choose(request, model, team, choice, error);
     fn_unlock(&fn_shared);
-    return ok;
+    if (!ok || choice->device.backend != &fn_cpu_backend)
+        return ok;
+    choice->device.fp32 = true; /* the CPU trains in nothing else */
+    return fn_cpu_backend.identify(&choice->device, error);
 }
 
 static bool choose(fn_trainer *trainer, const fn_parameters *parameters, const fn_model *model,

@@ -1,4 +1,5 @@
 /* The encoder's 3x3 convolutions of stride 2: each pixel's nine neighbours are gathered, then multiplied. */
+#include "engine/cpu/kernels/pairs.h"
 #include "engine/cpu/kernels/resizing.h"
 
 enum { BLOCK_TAPS = TAPS * FN_BLOCK, CHUNK_PIXELS = 64 };
@@ -8,22 +9,32 @@ typedef struct {
     int chunks, groups; /* of one image */
 } convolution;
 
-/* Orders the kernel as [block][tap][16]. */
+/* The kernel is ordered as [block][tap][16]. */
+static void copy_tap(const fn_unit *unit, int first, int index, float *weights) {
+    KERNEL(pack_panel)(unit, first, index / TAPS * BLOCK_TAPS + index % TAPS, FN_BLOCK, TAPS, weights);
+}
+
 static void pack(const fn_unit *unit, int first, float *kernel) {
-    int order[BLOCK_TAPS];
-    for (int i = 0; i < BLOCK_TAPS; i++)
-        order[i] = i % TAPS * FN_BLOCK + i / TAPS;
-    const int length = kernel_length(unit);
-    for (int from = 0; from < length; from += BLOCK_TAPS)
-        KERNEL(pack_panel)
-    (unit, first, from, BLOCK_TAPS, order,
-     kernel + (size_t)first * length + (size_t)from * panel_width(unit, first));
+    const size_t length = (size_t)kernel_length(unit);
+    for (size_t from = 0; from < length; from += FN_BLOCK)
+        copy_tap(unit, first, (int)(from / FN_BLOCK),
+                 kernel + first * length + from * panel_width(unit, first));
 }
 
 static fn_cpu_needs needs(const fn_op *op, const fn_op *input, fn_shape shape) {
     (void)input, (void)shape;
     return (fn_cpu_needs){.kernel = kernel_floats(&op->unit),
                           .scratch = (size_t)kernel_length(&op->unit) * (CHUNK_PIXELS + 1)};
+}
+
+static void pack_in_pairs(const fn_unit *unit, int first, float *kernel) {
+    KERNEL(pack_pairs)(unit, first, copy_tap, 1, kernel_length(unit), kernel);
+}
+
+static fn_cpu_needs needs_in_pairs(const fn_op *op, const fn_op *input, fn_shape shape) {
+    return (fn_cpu_needs){.kernel = paired_kernel_floats(&op->unit),
+                          .scratch = needs(op, input, shape).scratch +
+                                     paired_input_floats(CHUNK_PIXELS, kernel_length(&op->unit))};
 }
 
 static void convolve_chunk(const void *context, int index, void *scratch) {
@@ -38,13 +49,22 @@ static void convolve_chunk(const void *context, int index, void *scratch) {
         gather_neighbours(step->in[0] + (image * unit->inputs + channel) * 4 * area, step->shape.width,
                           pixels, tap_step, (float *)scratch + tap_step * TAPS * (channel / FN_BLOCK));
 
-    const int end = group_start(unit, conv->groups, group + 1);
-    for (int first = group_start(unit, conv->groups, group); first < end; first += PANEL) {
+    const int start = group_start(unit, conv->groups, group),
+              end = group_start(unit, conv->groups, group + 1);
+    float *out = step->out + image * unit->outputs * area + (size_t)pixels.first * FN_BLOCK;
+    if (step->products != FN_FLOATS) {
+        const int depth = (int)length / 2 / FN_BLOCK;
+        float *taps = scratch;
+        const float_rows rows = {{taps, taps + depth * tap_step}, tap_step, depth};
+        KERNEL(project_in_pairs)
+        (step, rows, pixels.count, NULL, (fn_span){start, end - start}, out, taps + 2 * tap_step * depth);
+        return;
+    }
+    for (int first = start; first < end; first += PANEL) {
         matrix_product product = {.a = scratch,
                                   .a_step = tap_step,
                                   .b = step->unit.kernel + first * length,
-                                  .c = step->out + (image * unit->outputs + first) * area +
-                                       (size_t)pixels.first * FN_BLOCK,
+                                  .c = out + first * area,
                                   .c_step = area * FN_BLOCK,
                                   .rows = pixels.count,
                                   .depth = TAPS,
@@ -69,3 +89,4 @@ static void down(const fn_cpu_step *step) {
 }
 
 const fn_cpu_operation KERNEL(down) = {down, needs, pack};
+const fn_cpu_operation KERNEL(down_in_pairs) = {down, needs_in_pairs, pack_in_pairs};

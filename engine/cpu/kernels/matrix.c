@@ -5,11 +5,12 @@ enum { PANEL_VECTORS = PANEL / LANES, LINE_BYTES = 64 };
 /* How `a` is laid out: rows are `row_step` floats apart, and have `run` adjacent floats at each depth. */
 typedef struct {
     int row_step, run;
+    fn_products products;
 } row_layout;
 
 /* Where a pass starts. */
 typedef struct {
-    const float *a, *b;
+    const float *a, *b, *row_scales;
     float *c;
     const char *upcoming;
     size_t pace;
@@ -26,7 +27,7 @@ INLINE void multiply_rows(const matrix_product *p, cursor *at, row_layout layout
         c[v] = at->c + v / BLOCK_VECTORS * p->c_step + (size_t)v % BLOCK_VECTORS * LANES;
         UNROLL for (int r = 0; r < rows; r++) sums[r][v] = splat(0);
     }
-    if (p->add) {
+    if (layout.products == FN_FLOATS && p->add) {
         UNROLL for (int v = 0; v < vectors; v++) {
             UNROLL for (int r = 0; r < rows; r++) sums[r][v] = load(c[v] + (size_t)r * FN_BLOCK);
         }
@@ -45,13 +46,23 @@ INLINE void multiply_rows(const matrix_product *p, cursor *at, row_layout layout
             }
             UNROLL for (int r = 0; r < rows; r++) {
                 const vec factor = splat(a[r * layout.row_step + k]);
-                UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = fused(factor, weights[v], sums[r][v]);
+                UNROLL for (int v = 0; v < vectors; v++) {
+                    sums[r][v] = layout.products == FN_FLOATS
+                                     ? fused(factor, weights[v], sums[r][v])
+                                     : add_pair_products(factor, weights[v], sums[r][v], layout.products);
+                }
             }
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
-        UNROLL for (int r = 0; r < rows; r++) store(c[v] + (size_t)r * FN_BLOCK, sums[r][v]);
+        UNROLL for (int r = 0; r < rows; r++) {
+            store(c[v] + (size_t)r * FN_BLOCK, layout.products == FN_FLOATS
+                                                   ? sums[r][v]
+                                                   : __builtin_convertvector((ivec)sums[r][v], vec) *
+                                                         load(b + (size_t)v * LANES) * at->row_scales[r]);
+        }
     }
+    at->row_scales += rows;
     at->upcoming = upcoming;
     at->a += (size_t)rows * layout.row_step;
     at->c += (size_t)rows * FN_BLOCK;
@@ -67,6 +78,7 @@ INLINE void multiply_panel(const matrix_product *p, row_layout layout, int vecto
                  .pace = fn_min_size(pace, LINE_BYTES)};
     for (int product = 0; product <= p->more; product++) {
         at.a = p->a + product * p->next_a;
+        at.row_scales = at.a + p->depth * p->a_step;
         at.b = p->b + product * p->next_b;
         at.c = p->c + product * p->next_c;
         for (int pass = 0; pass < passes; pass++) {
@@ -87,19 +99,25 @@ INLINE void multiply_any_width(const matrix_product *product, row_layout layout)
 }
 
 void KERNEL(multiply)(const matrix_product *product) {
-    multiply_any_width(product, (row_layout){FN_BLOCK, FN_BLOCK});
+    multiply_any_width(product, (row_layout){FN_BLOCK, FN_BLOCK, FN_FLOATS});
+}
+
+void KERNEL(multiply_pairs)(const matrix_product *product, fn_products how) {
+    if (how == FN_FUSED_PAIRS)
+        multiply_panel(product, (row_layout){FN_BLOCK, FN_BLOCK, FN_FUSED_PAIRS}, PANEL_VECTORS);
+    else
+        multiply_panel(product, (row_layout){FN_BLOCK, FN_BLOCK, FN_PAIRS}, PANEL_VECTORS);
 }
 
 void KERNEL(multiply_lines)(const matrix_product *product) {
-    multiply_any_width(product, (row_layout){1, 3});
+    multiply_any_width(product, (row_layout){1, 3, FN_FLOATS});
 }
 
 void KERNEL(multiply_columns)(const matrix_product *product) {
-    multiply_panel(product, (row_layout){1, 1}, BLOCK_VECTORS);
+    multiply_panel(product, (row_layout){1, 1, FN_FLOATS}, BLOCK_VECTORS);
 }
 
-void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, const int *order,
-                        float *packed) {
+void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, int stride, float *packed) {
     const int width = panel_width(unit, first);
     const float *kernels[PANEL];
     float scales[PANEL] = {0}, shift;
@@ -109,12 +127,11 @@ void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, con
         if (channel == first + lane)
             fn_unit_fold(unit, channel, &scales[lane], &shift);
     }
-    for (int i = 0; i < count; i++) {
-        float *row = packed + (size_t)(order ? order[i] : i) * width;
+    for (int i = 0; i < count * stride; i += stride, packed += width) {
         for (int lane = 0; lane < width; lane += LANES) {
             vec values = {0};
             UNROLL for (int k = 0; k < LANES; k++) values[k] = kernels[lane + k][i];
-            store(row + lane, values * load(scales + lane));
+            store(packed + lane, values * load(scales + lane));
         }
     }
 }

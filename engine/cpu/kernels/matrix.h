@@ -24,6 +24,10 @@ typedef struct {
 
 void KERNEL(multiply)(const matrix_product *product);
 
+/* The same for a whole panel, each float's place holding two 16-bit integers. `a` is followed by a scale for
+ * each row, and `b` by one for each column. `c` is floats, and is not added to. */
+void KERNEL(multiply_pairs)(const matrix_product *product, fn_products how);
+
 /* The same for a 3x3 convolution of planes: `a` is [depth][rows + 2], and `b` is [depth][3][width]. */
 void KERNEL(multiply_lines)(const matrix_product *product);
 
@@ -31,9 +35,9 @@ void KERNEL(multiply_lines)(const matrix_product *product);
  * the depth, this gives the gradient of weights. */
 void KERNEL(multiply_columns)(const matrix_product *product);
 
-/* Copies elements [from, from + count) of the kernels of one panel's output channels, with the batch norm's
- * scale, to packed[order[i]][width]; NULL keeps their order. Channels past the last are zero. */
-void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, const int *order, float *packed);
+/* Copies `count` elements, `stride` apart, of the kernels of one panel's output channels, with the batch
+ * norm's scale, to packed[count][width]. Channels past the last are zero. */
+void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, int stride, float *packed);
 
 INLINE int padded_outputs(const fn_unit *unit) {
     return fn_round_up(unit->outputs, FN_BLOCK);

@@ -1,4 +1,5 @@
 /* The operations built on 1x1 convolutions: the decoder's step up, the joining of skips, and the head. */
+#include "engine/cpu/kernels/pairs.h"
 #include "engine/cpu/kernels/resizing.h"
 
 enum { CHUNK_PIXELS = 48 };
@@ -39,7 +40,7 @@ static matrix_product project(const fn_cpu_step *step, pixel_chunk chunk, int ch
 }
 
 static void pack(const fn_unit *unit, int first, float *kernel) {
-    KERNEL(pack_panel)(unit, first, 0, unit->inputs, NULL, kernel + (size_t)first * unit->inputs);
+    KERNEL(pack_panel)(unit, first, 0, unit->inputs, 1, kernel + (size_t)first * unit->inputs);
 }
 
 static fn_cpu_needs needs(const fn_op *op, const fn_op *input, fn_shape shape) {
@@ -85,12 +86,19 @@ const fn_cpu_operation KERNEL(up) = {up, needs, pack};
 
 /* The attention is one number a pixel, so it follows the projection, and nothing is concatenated. */
 static void fuse_chunk(const void *context, int index, void *scratch) {
-    (void)scratch;
     const fn_cpu_step *step = context;
     const int channels = step->op->channels;
     const pixel_chunk chunk = chunk_at(step->shape, index);
     const float *attention =
         step->in[2] ? step->in[2] + chunk.image * fn_cpu_plane(step->shape) + chunk.first : NULL;
+    if (step->products != FN_FLOATS) {
+        const size_t at = chunk_offset(chunk, channels, 0);
+        const float_rows rows = {
+            {step->in[0] + at, step->in[1] + at}, chunk.area * FN_BLOCK, channels / FN_BLOCK};
+        KERNEL(project_in_pairs)
+        (step, rows, chunk.count, attention, (fn_span){0, channels}, step->out + at, scratch);
+        return;
+    }
     for (int first = 0; first < channels; first += PANEL) {
         matrix_product product = project(step, chunk, channels, first);
         product.c = step->out + chunk_offset(chunk, channels, first);
@@ -107,7 +115,22 @@ static void fuse(const fn_cpu_step *step) {
     fn_cpu_loop(step, step->count * chunks_in(step->shape), fuse_chunk, step);
 }
 
+static void copy_block(const fn_unit *unit, int first, int block, float *weights) {
+    KERNEL(pack_panel)(unit, first, block * FN_BLOCK, FN_BLOCK, 1, weights);
+}
+
+static void pack_in_pairs(const fn_unit *unit, int first, float *kernel) {
+    KERNEL(pack_pairs)(unit, first, copy_block, 1, unit->inputs, kernel);
+}
+
+static fn_cpu_needs needs_in_pairs(const fn_op *op, const fn_op *input, fn_shape shape) {
+    (void)input, (void)shape;
+    return (fn_cpu_needs){.kernel = paired_kernel_floats(&op->unit),
+                          .scratch = paired_input_floats(CHUNK_PIXELS, op->unit.inputs)};
+}
+
 const fn_cpu_operation KERNEL(fuse) = {fuse, needs, pack};
+const fn_cpu_operation KERNEL(fuse_in_pairs) = {fuse, needs_in_pairs, pack_in_pairs};
 
 static void add_block(const void *context, int index, void *scratch) {
     (void)scratch;

@@ -32,11 +32,11 @@ const fn_cpu_operation KERNEL(input) = {.run = scale_input};
 
 /* Orders the kernel as [y][band][x], which is how a strip of lines is laid out. */
 static void pack(const fn_unit *unit, int first, float *kernel) {
-    int order[FN_MAX_BANDS * 9];
-    const int length = kernel_length(unit);
-    for (int i = 0; i < length; i++)
-        order[i] = (i / 3 % 3 * unit->inputs + i / 9) * 3 + i % 3;
-    KERNEL(pack_panel)(unit, first, 0, length, order, kernel + (size_t)first * length);
+    const size_t width = (size_t)panel_width(unit, first);
+    float *packed = kernel + (size_t)first * kernel_length(unit);
+    for (int y = 0; y < 3; y++)
+        for (int band = 0; band < unit->inputs; band++, packed += 3 * width)
+            KERNEL(pack_panel)(unit, first, band * TAPS + 3 * y, 3, 1, packed);
 }
 
 static fn_cpu_needs needs(const fn_op *op, const fn_op *input, fn_shape shape) {

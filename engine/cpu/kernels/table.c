@@ -3,6 +3,7 @@
 
 extern const fn_cpu_operation KERNEL(input), KERNEL(stem), KERNEL(down), KERNEL(winograd), KERNEL(frequency),
     KERNEL(up), KERNEL(fuse), KERNEL(add), KERNEL(head);
+extern const fn_cpu_operation KERNEL(down_in_pairs), KERNEL(winograd_in_pairs), KERNEL(fuse_in_pairs);
 extern const struct fn_cpu_training KERNEL(training);
 bool KERNEL(render)(const fn_patch *patch, fn_team *team, void *pixels, fn_error *error);
 
@@ -21,6 +22,13 @@ const fn_cpu_kernels KERNEL(kernels) = {
             [FN_OP_FUSE] = &KERNEL(fuse),
             [FN_OP_ADD] = &KERNEL(add),
             [FN_OP_HEAD] = &KERNEL(head),
+        },
+    .in_pairs =
+        {
+            [FN_OP_DOWN] = &KERNEL(down_in_pairs),
+            [FN_OP_CONVOLVE] = &KERNEL(winograd_in_pairs),
+            [FN_OP_RESIDUAL] = &KERNEL(winograd_in_pairs),
+            [FN_OP_FUSE] = &KERNEL(fuse_in_pairs),
         },
     .render = KERNEL(render),
     .training = &KERNEL(training),

@@ -1,6 +1,6 @@
 /* The DRB's two convolutions, by Winograd's F(4x4, 3x3). A chunk of tiles is transformed, multiplied and
  * transformed back while it is in the cache, and the block's frequency branch is applied on the way out. */
-#include "engine/cpu/kernels/winograd_chunks.h"
+#include "engine/cpu/kernels/winograd_pairs.h"
 
 enum { PREFETCH_PIXELS = 2 * OUTPUTS };
 
@@ -103,11 +103,18 @@ static void convolve_chunk(const void *context, int index, void *scratch) {
     const fn_cpu_step *step = conv->step;
     chunk work;
     KERNEL(place_chunk)(&work, step, conv->chunks, part, scratch);
-    KERNEL(transform_tiles)(&work, &(feature_source){.values = step->in[step->op->kind == FN_OP_RESIDUAL]});
+    const float *features = step->in[step->op->kind == FN_OP_RESIDUAL];
+    if (step->products == FN_FLOATS)
+        KERNEL(transform_tiles)(&work, &(feature_source){.values = features});
+    else
+        KERNEL(transform_to_pairs)(&work, features);
     const int end = group_start(unit, conv->groups, group + 1);
     for (int first = group_start(unit, conv->groups, group); first < end; first += PANEL) {
         const int width = panel_width(unit, first);
-        KERNEL(multiply_points)(&work, step->unit.kernel, first, width);
+        if (step->products == FN_FLOATS)
+            KERNEL(multiply_points)(&work, step->unit.kernel, first, width);
+        else
+            KERNEL(multiply_point_pairs)(&work, step, first);
         finish_panel(conv, &work, first, width);
     }
 }
@@ -120,3 +127,5 @@ static void convolve(const fn_cpu_step *step) {
 }
 
 const fn_cpu_operation KERNEL(winograd) = {convolve, needs, KERNEL(pack_winograd)};
+const fn_cpu_operation KERNEL(winograd_in_pairs) = {convolve, KERNEL(winograd_pair_needs),
+                                                    KERNEL(pack_winograd_pairs)};

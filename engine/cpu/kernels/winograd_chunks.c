@@ -31,7 +31,7 @@ static void transform_weights_of(const float *raw, int row, int channels, int wi
 typedef void (*block_copier)(const fn_unit *unit, int first, int channel, float *raw);
 
 static void copy_block(const fn_unit *unit, int first, int channel, float *raw) {
-    KERNEL(pack_panel)(unit, first, channel * TAPS, FN_BLOCK * TAPS, NULL, raw);
+    KERNEL(pack_panel)(unit, first, channel * TAPS, FN_BLOCK * TAPS, 1, raw);
 }
 
 static void copy_reversed_block(const fn_unit *unit, int first, int channel, float *raw) {
@@ -61,6 +61,14 @@ void KERNEL(pack_winograd)(const fn_unit *unit, int first, float *kernel) {
 
 void KERNEL(pack_winograd_reversed)(const fn_unit *unit, int first, float *kernel) {
     pack(unit, first, kernel, copy_reversed_block);
+}
+
+void KERNEL(transform_weight_block)(const fn_unit *unit, int first, int block, float *points) {
+    const size_t step = (size_t)FN_BLOCK * PANEL;
+    float raw[FN_BLOCK * TAPS * PANEL];
+    copy_block(unit, first, block * FN_BLOCK, raw);
+    for (int row = 0; row < SIDE; row++)
+        transform_weights_of(raw, row, FN_BLOCK, PANEL, step, points + step * row * SIDE);
 }
 
 void KERNEL(place_chunk)(chunk *work, const fn_cpu_step *step, int chunks, int index, float *scratch) {
@@ -132,23 +140,6 @@ void KERNEL(transform_tiles)(const chunk *work, const feature_source *source) {
         transform_blocks(work, source, ACTIVATED);
     else
         transform_blocks(work, source, THROUGH_NORM);
-}
-
-/* The products for `points` points of a panel, over some of the input channels. */
-INLINE matrix_product point_products(const chunk *work, fn_span points, fn_span channels, int width) {
-    const size_t block_step = (size_t)work->rows * FN_BLOCK;
-    return (matrix_product){.a = work->inputs + points.first * work->input_step +
-                                 (size_t)channels.first * work->rows,
-                            .a_step = block_step,
-                            .c = work->sums + points.first * work->sum_step,
-                            .c_step = block_step,
-                            .rows = work->rows,
-                            .depth = channels.count / FN_BLOCK,
-                            .width = width,
-                            .add = channels.first > 0,
-                            .more = points.count - 1,
-                            .next_a = work->input_step,
-                            .next_c = work->sum_step};
 }
 
 static void multiply_transformed(const chunk *work, const float *panel, int width) {

@@ -61,12 +61,31 @@ INLINE int chunk_count(const fn_cpu_step *step) {
 void KERNEL(pack_winograd)(const fn_unit *unit, int first, float *kernel);
 /* The same for the convolution that takes a gradient back: inputs for outputs, and the taps turned round. */
 void KERNEL(pack_winograd_reversed)(const fn_unit *unit, int first, float *kernel);
+/* A block of input channels of a whole panel, as [point][channel][panel]. */
+void KERNEL(transform_weight_block)(const fn_unit *unit, int first, int block, float *points);
 
 void KERNEL(place_chunk)(chunk *work, const fn_cpu_step *step, int chunks, int index, float *scratch);
 /* From the features to `inputs`. */
 void KERNEL(transform_tiles)(const chunk *work, const feature_source *source);
 /* From `inputs` to the `sums` of the panel that starts at output `first`. */
 void KERNEL(multiply_points)(const chunk *work, const float *kernel, int first, int width);
+
+/* The products for `points` points of a panel, over some of the input channels. */
+INLINE matrix_product point_products(const chunk *work, fn_span points, fn_span channels, int width) {
+    const size_t block_step = (size_t)work->rows * FN_BLOCK;
+    return (matrix_product){.a = work->inputs + points.first * work->input_step +
+                                 (size_t)channels.first * work->rows,
+                            .a_step = block_step,
+                            .c = work->sums + points.first * work->sum_step,
+                            .c_step = block_step,
+                            .rows = work->rows,
+                            .depth = channels.count / FN_BLOCK,
+                            .width = width,
+                            .add = channels.first > 0,
+                            .more = points.count - 1,
+                            .next_a = work->input_step,
+                            .next_c = work->sum_step};
+}
 
 /* The first half of the way from one tile's sums to its pixels; transform_output on each line is the second.
  */
