@@ -13,7 +13,7 @@
 
 #include <math.h>
 
-enum { AOI, MIN_AREA, VIEW_SECONDS, OVERWRITE, QUIET };
+enum { AOI, MIN_AREA, TRACE, VIEW_SECONDS, OVERWRITE, QUIET };
 enum { LEAST_VIEW_PIXELS = 70000 };
 
 typedef struct {
@@ -99,6 +99,8 @@ static bool check_format(const format *kind, const fn_arguments *arguments, fn_e
     if (arguments->flags[AOI] && !kind->computes)
         return fn_fail(error, "--aoi is for .tif, .gpkg and .png. A .%s file computes only what is read",
                        kind->extension);
+    if (arguments->flags[TRACE] && kind->write != fn_write_polygons)
+        return fn_fail(error, "--trace is for .gpkg");
     if (arguments->flags[VIEW_SECONDS] && kind->computes)
         return fn_fail(error, "--view-seconds is for .frednet and .vrt");
     return !arguments->flags[MIN_AREA] || kind->removes_specks ||
@@ -163,9 +165,11 @@ static bool is_stored_map(const fn_arguments *arguments) {
     const char *name = arguments->operands[0];
     char head[FN_HEAD_BYTES + 1];
     fn_read_head(name, head);
-    if (fn_driver_identify(name, head) ||
-        CSLFetchNameValue(arguments->options, fn_option_table[FN_OPTION_BANDS].name))
+    if (fn_driver_identify(name, head))
         return false;
+    if (arguments->flags[TRACE] ||
+        CSLFetchNameValue(arguments->options, fn_option_table[FN_OPTION_BANDS].name))
+        return arguments->flags[TRACE] != NULL;
     CPLPushErrorHandler(CPLQuietErrorHandler);
     GDALDatasetH raster = GDALOpenEx(name, GDAL_OF_RASTER, NULL, NULL, NULL);
     fn_class_names names = {0};
@@ -225,6 +229,7 @@ const fn_command fn_map_command = {
     .flags =
         {[AOI] = {"aoi", "FILE", "Map only the polygons of this vector file, in any coordinate system"},
          [MIN_AREA] = {"min-area", "M2", "Merge patches of fewer square metres into their neighbours"},
+         [TRACE] = {"trace", NULL, "For .gpkg: INPUT is a finished map, even if it names no classes"},
          [VIEW_SECONDS] = {"view-seconds", "N",
                            "For .frednet and .vrt: set MAX_READ to what this machine computes in N seconds"},
          [OVERWRITE] = {"overwrite", NULL, "Replace an output that exists"},

@@ -90,6 +90,11 @@ int CPL_STDCALL fn_progress_report(double share, const char *message, void *prog
     return !caught;
 }
 
+bool fn_progress_step(fn_progress *progress, fn_error *error) {
+    fn_progress_report(1, NULL, progress);
+    return fn_check_interruption(error);
+}
+
 void fn_progress_end(fn_progress *progress) {
     if (progress->shown && isatty(STDERR_FILENO))
         fprintf(stderr, "\r\033[K");

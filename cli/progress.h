@@ -35,6 +35,8 @@ fn_progress fn_progress_begin(const char *task, bool quiet);
 /* A GDALProgressFunc. A terminal gets one line that changes; a log gets a line now and then.
  * With FREDNET_PROGRESS=lines, a program gets ten a second, and stops the work by no longer reading. */
 int CPL_STDCALL fn_progress_report(double share, const char *message, void *progress);
+/* Reports the part that is under way as done, and fails after an interruption. */
+bool fn_progress_step(fn_progress *progress, fn_error *error);
 void fn_progress_end(fn_progress *progress);
 
 /* For work of several tasks, whose lines go to the standard output. `progress` must outlast it. */

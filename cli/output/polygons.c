@@ -146,7 +146,7 @@ bool fn_write_polygons(const fn_job *job, fn_error *error) {
 
 static bool read_stored(void *map, const fn_piece *piece, fn_error *error) {
     return fn_class_map_read(map, piece->window, piece->pixels, error) &&
-           (fn_progress_report(1, NULL, piece->progress) || fn_fail(error, "interrupted"));
+           fn_progress_step(piece->progress, error);
 }
 
 bool fn_write_stored_polygons(const fn_job *job, fn_class_map *map, fn_error *error) {

@@ -127,7 +127,7 @@ static bool visit(const fn_class_map *map, const fn_sweep *sweep, fn_piece piece
     if (!read_piece(map, piece, mask, error))
         return false;
     if (sweep->visit(sweep->context, piece.window, piece.pixels, error))
-        return fn_progress_report(1, NULL, piece.progress) || fn_fail(error, "interrupted");
+        return fn_progress_step(piece.progress, error);
     fn_error_prefix(error, map->name);
     return false;
 }

@@ -18,7 +18,7 @@ Stages = Mapping[str, tuple[float, float]]
 
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 1.5
-TEXT_SECONDS = 15  # QGIS also logs each text
+TEXT_SECONDS = 20  # QGIS also logs each text
 PROGRESS = re.compile(r"frednet: progress: ([\d.]+) ((.*?)(?:, [^,]* left)?)")
 SCRATCH, WARNING, FAILURE = "frednet: scratch: ", "frednet: warning: ", "frednet: "
 
@@ -56,15 +56,15 @@ class _Listener:
         else:
             self._feedback.pushConsoleInfo(line)
 
-    def _show(self, share: float, task: str, text: str) -> None:
-        if task in self._stages:
-            start, end = self._stages[task]
-            self._feedback.setProgress(max(self._feedback.progress(), start + share * (end - start)))
-        if (task in self._stages and task != self._task) or time.monotonic() >= self._text_due:
-            self._feedback.setProgressText(text)
-            self._text_due = time.monotonic() + TEXT_SECONDS
-        if task in self._stages:
-            self._task = task
+    def _show(self, share: float, task: str, with_time_left: str) -> None:
+        if task not in self._stages:
+            return
+        start, end = self._stages[task]
+        self._feedback.setProgress(max(self._feedback.progress(), start + share * (end - start)))
+        if task != self._task or time.monotonic() >= self._text_due:
+            # The first estimate is a wild one.
+            self._feedback.setProgressText(task if task != self._task else with_time_left)
+            self._task, self._text_due = task, time.monotonic() + TEXT_SECONDS
 
 
 def _follow(process: "subprocess.Popen[bytes]", listener: _Listener, stop: Callable[[], bool]) -> bool:

@@ -92,7 +92,7 @@ class Job:
             raise QgsProcessingException(
                 f"{self.label(key)}: “{source.sourceName()}” has no features, or none are selected."
             )
-        return vectors.copy_of(source, self.context, self.feedback)
+        return vectors.copy_of(source, self.feedback)
 
     def argument(self, key: str) -> str:
         """A parameter's value as the command takes it."""
@@ -132,19 +132,22 @@ class Job:
             return self.flags("AOI")
         crs = self.raster("INPUT").crs()
         extent = self.algorithm.parameterAsExtentGeometry(self.parameters, "EXTENT", self.context, crs)
-        return [f"--aoi={vectors.outline_of(extent, crs, self.context)}"]
+        return [f"--aoi={vectors.outline_of(extent, crs)}"]
 
     def destination(self, key: str) -> str:
         """Empty if the output is skipped. Each call makes another temporary name."""
-        is_layer = (
-            self.algorithm.parameterDefinition(key)
-            .type()
-            .endswith(("rasterDestination", "vectorDestination"))
-        )
+        kind = self.algorithm.parameterDefinition(key).type()
+        is_layer = kind in ("rasterDestination", "vectorDestination")
         resolve = self.algorithm.parameterAsOutputLayer if is_layer else self.algorithm.parameterAsFileOutput
-        path = str(resolve(self.parameters, key, self.context) or "")
-        if path.startswith(("ogr:", "postgres:", "memory:")):
-            raise QgsProcessingException(f"{self.label(key)} must be a file of its own.")
+        return str(resolve(self.parameters, key, self.context) or "")
+
+    def file(self, key: str, suffix: str) -> str:
+        """A destination that can have only one format."""
+        path = self.destination(key)
+        if not path.lower().endswith(suffix):
+            raise QgsProcessingException(
+                f"{self.label(key)} must be a file of its own that ends in {suffix}."
+            )
         return path
 
     def warn_if_temporary(self, path: str, what: str) -> None:

@@ -28,7 +28,7 @@ class Option:
         return "KIND" if self.name == "OUTPUT" else self.name
 
     def parameter(self) -> QgsProcessingParameterDefinition:
-        label = f"{self.key}: {self.help.partition('. Default')[0]}"
+        label = self.key  # as in the manual and in messages; a sentence would make the dialog too wide
         if self.name == "MODEL":
             made = QgsProcessingParameterFile(
                 self.key, "Model, if not the default one", optional=True, fileFilter=MODELS

@@ -1,9 +1,9 @@
 """Loads the command's styles, and makes up for them where there is none, as for a live layer."""
 
 import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from xml.etree import ElementTree
 
 from qgis.core import (
     QgsContrastEnhancement,
@@ -20,6 +20,8 @@ from qgis.PyQt.QtGui import QGuiApplication
 
 LIVE_SUFFIX = ".frednet"
 STYLED = "frednet/styled"  # saved in the project, so that what the user changes stays
+MAX_READ = re.compile(r"<MAX_READ>\s*(inf|[\d.]+(?:e[+-]?\d+)?)", re.IGNORECASE)
+USUAL_MEGAPIXELS = 8  # of a view, for a file that sets no limit
 METRES_PER_INCH = 0.0254
 SMALLEST_SCREEN_SQUARE_INCHES = 1920 * 1080 / 96**2
 
@@ -45,10 +47,8 @@ def _stretch_probability(layer: QgsRasterLayer) -> None:
 
 
 def _most_pixels(descriptor: str) -> float:
-    limits = [
-        child.text for child in ElementTree.parse(descriptor).getroot() if child.tag.upper() == "MAX_READ"
-    ]
-    return float(limits[0] or "inf") * 1e6 if limits else math.inf
+    limit = MAX_READ.search(Path(descriptor).read_text(errors="replace"))
+    return (float(limit[1]) if limit else USUAL_MEGAPIXELS) * 1e6
 
 
 def _widest_scale(layer: QgsRasterLayer) -> float:
@@ -73,7 +73,12 @@ def _widest_scale(layer: QgsRasterLayer) -> float:
 
 
 def is_live(layer: QgsMapLayer) -> bool:
-    return isinstance(layer, QgsRasterLayer) and layer.isValid() and layer.source().endswith(LIVE_SUFFIX)
+    return (
+        isinstance(layer, QgsRasterLayer)
+        and layer.isValid()
+        and layer.source().lower().endswith(LIVE_SUFFIX)
+        and Path(layer.source()).is_file()
+    )
 
 
 def style_raster(layer: QgsRasterLayer) -> None:
@@ -113,6 +118,9 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
             layer.loadDefaultStyle()
         if isinstance(layer, QgsRasterLayer):
             style_raster(layer)
+        # QGIS has folded away what was a legend of 256 entries.
+        if node := context.project().layerTreeRoot().findLayer(layer.id()):
+            node.setExpanded(True)
         if layer.hasScaleBasedVisibility():
             feedback.pushInfo(
                 f"“{layer.name()}” is drawn when you zoom in beyond 1:{layer.minimumScale():.0f}."

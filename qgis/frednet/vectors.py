@@ -1,15 +1,16 @@
 """Gives vector layers and extents names under which the command sees them as QGIS does."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsFeature,
     QgsFeatureRequest,
     QgsFields,
     QgsGeometry,
-    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
@@ -67,29 +68,32 @@ def stored_name(layer: QgsVectorLayer) -> str | None:
     )
 
 
-def _write(
+def write(
+    path: str,
     name: str,
     fields: QgsFields,
-    features: Iterable[QgsFeature],
     crs: QgsCoordinateReferenceSystem,
-    context: QgsProcessingContext,
+    features: Iterable[QgsFeature],
+    shape: QgsWkbTypes.Type = QgsWkbTypes.Type.Unknown,
 ) -> str:
-    path = str(QgsProcessingUtils.generateTempFilename("layer.gpkg"))
+    """Writes a GeoPackage, and returns its path."""
     options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName, options.layerName, options.fileEncoding = "GPKG", name, "UTF-8"
-    options.layerOptions = [f"FID={ID}", "GEOMETRY_NAME=frednet_geometry"]
-    writer = QgsVectorFileWriter.create(
-        path, fields, QgsWkbTypes.Type.Unknown, crs, context.transformContext(), options
-    )
+    options.driverName, options.fileEncoding = "GPKG", "UTF-8"
+    options.layerName = re.sub(r"^(\W|gpkg|sqlite_)+", "", name) or "layer"  # as the format demands
+    if ID in fields.names():
+        options.layerOptions = [f"FID={ID}", "GEOMETRY_NAME=frednet_geometry"]
+    writer = QgsVectorFileWriter.create(path, fields, shape, crs, QgsCoordinateTransformContext(), options)
     if writer.hasError() or not all(writer.addFeature(feature) for feature in features):
-        raise QgsProcessingException(f"Cannot write a copy of “{name}”: {writer.errorMessage()}")
+        raise QgsProcessingException(f"Cannot write “{name}” to {path}: {writer.errorMessage()}")
     del writer  # closes the file
     return path
 
 
-def copy_of(
-    source: QgsProcessingFeatureSource, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-) -> str:
+def _temporary() -> str:
+    return str(QgsProcessingUtils.generateTempFilename("layer.gpkg"))
+
+
+def copy_of(source: QgsProcessingFeatureSource, feedback: QgsProcessingFeedback) -> str:
     """The features keep their ids, which name zones and points in results and messages."""
     fields = fields_like(f"{ID}:long")
     kept = [
@@ -109,10 +113,10 @@ def copy_of(
             feature.setAttributes([feature.id(), *(values[i] for i in kept)])
             yield feature
 
-    return _write(source.sourceName(), fields, features(), source.sourceCrs(), context)
+    return write(_temporary(), source.sourceName(), fields, source.sourceCrs(), features())
 
 
-def outline_of(extent: QgsGeometry, crs: QgsCoordinateReferenceSystem, context: QgsProcessingContext) -> str:
+def outline_of(extent: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> str:
     feature = QgsFeature()
     feature.setGeometry(extent)
-    return _write("extent", QgsFields(), [feature], crs, context)
+    return write(_temporary(), "extent", QgsFields(), crs, [feature])

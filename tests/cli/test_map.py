@@ -1,6 +1,7 @@
 """frednet map"""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -136,6 +137,10 @@ def test_an_input_is_never_replaced(clean, pixels, model, imagery):
         (("clean.tif", "a.tif", "--overwrite=no"), 2, "takes no value"),
         (("clean.tif", "a.tif", "--tile", "100"), 1, "multiple of 64"),
         (("clean.tif", "a.jpg"), 1, "must end in .tif"),
+        (("clean.tif", "a.tif", "--trace"), 1, "is for .gpkg"),
+        (("clean.tif", "a.tif", "--view-seconds", "3"), 1, "is for .frednet"),
+        (("clean.tif", "a.frednet", "--view-seconds", "soon"), 1, "above 0"),
+        (("clean.tif", "a.frednet", "--view-seconds", "3", "--max-read", "1"), 1, "either"),
         (("absent.tif", "a.tif"), 1, "absent.tif"),
         (("clean.tif", "nowhere/a.tif"), 1, "No such file"),
         (("clean.tif", "a.png", "--output", "probabilities"), 1, "to a .tif"),
@@ -179,6 +184,27 @@ def test_progress_is_shown_and_an_interruption_leaves_nothing(model, interruptio
     assert line.startswith("Mapping") and line.endswith("left\n")
     assert (process.returncode, files()) == (128 + interruption, ["large.tif"])
     assert "interrupted" in rest
+
+
+def test_a_program_gets_progress_and_stops_the_work_by_leaving(model):
+    write("large.tif", np.random.default_rng(0).integers(1, 256, (3, 1500, 1500), np.uint8), size=3.2)
+    command = [FREDNET, "map", "large.tif", "map.tif", "--model", model.path, "--tta", "D4"]
+    env = os.environ | {"FREDNET_PROGRESS": "lines"}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
+        scratch, progress = process.stderr.readline(), process.stderr.readline()
+        assert Path(scratch.removeprefix("frednet: scratch: ").strip()).is_dir()
+        process.stderr.close()
+    assert re.fullmatch(r"frednet: progress: 0\.\d{4} Mapping, .* left\n", progress)
+    assert (process.returncode, files()) == (128 + signal.SIGPIPE, ["large.tif"])
+
+
+def test_view_seconds_become_max_read_of_at_least_a_block(clean, model):
+    def limit(seconds):
+        frednet_map(model, clean, "map.frednet", "--view-seconds", seconds, "--overwrite")
+        return float(xml.parse("map.frednet").findtext("MAX_READ"))
+
+    assert limit("1e-9") == 0.07
+    assert limit("1e6") > 100
 
 
 def test_help_lists_every_flag():

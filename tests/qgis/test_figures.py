@@ -113,6 +113,7 @@ def test_a_virtual_field_and_a_system_that_are_set_in_qgis_count(land):
 
 def test_a_ring_that_crosses_itself_and_a_zone_off_the_map_are_measured(land):
     zones = toolbox.scratch("name:string", [((500, 0, 510, 10), "away")])
+    zones.setName('(gpkg) "zones"')
     corners = ",".join(results.place(*corner) for corner in [(0, 0), (40, 20), (40, 0), (0, 20), (0, 0)])
     toolbox.draw(zones, f"POLYGON(({corners}))", "bow")
     outcome = run("areas", INPUT=land, ZONES=zones, OUTPUT=TEMPORARY, REPORT=TEMPORARY)

@@ -6,37 +6,14 @@ from pathlib import Path
 import pytest
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsMapRendererSequentialJob,
-    QgsMapSettings,
     QgsProject,
     QgsRectangle,
 )
-from qgis.PyQt.QtCore import QSize
-from qgis.PyQt.QtGui import QColor
 
 from support import rasters, toolbox
 from support.build import DEFAULT_MODEL, FREDNET
 from support.build import run as execute
-from support.toolbox import TEMPORARY, imagery, legend, raster, run_and_load
-
-
-def view(layer, extent, size):
-    settings = QgsMapSettings()
-    settings.setLayers([layer])
-    settings.setDestinationCrs(layer.crs())
-    settings.setOutputDpi(96)
-    settings.setOutputSize(QSize(*size))
-    settings.setExtent(extent)
-    settings.setBackgroundColor(QColor("white"))
-    return settings
-
-
-def colours_drawn(layer, extent):
-    job = QgsMapRendererSequentialJob(view(layer, extent, (64, 64)))
-    job.start()
-    job.waitForFinished()
-    image = job.renderedImage()
-    return {image.pixelColor(x, y).name() for x in range(64) for y in range(64)}
+from support.toolbox import TEMPORARY, colours_drawn, imagery, legend, raster, run_and_load, view
 
 
 def class_colours(layer):
@@ -94,6 +71,12 @@ def test_a_file_that_is_dragged_in_gets_a_style(here, kind):
     else:
         stretch = layer.renderer().contrastEnhancement()
         assert (stretch.minimumValue(), stretch.maximumValue()) == (0, 1)
+
+
+def test_a_huge_file_without_a_limit_gets_a_scale_range_too(here):
+    execute(FREDNET, "map", toolbox.huge_mosaic(), "map.frednet")
+    layer = raster(here / "map.frednet")
+    assert not layer.isInScaleRange(view(layer, layer.extent(), (1920, 1080)).scale())
 
 
 def test_a_style_that_was_saved_with_the_file_is_kept(here):

@@ -139,6 +139,14 @@ def test_neither_the_imagery_nor_another_layers_style_is_replaced(here):
     assert Path("cover.qml").read_text() == "<qgis/>"
 
 
+def test_a_map_and_imagery_are_not_taken_for_each_other():
+    land = run("map", INPUT=imagery(), OUTPUT=TEMPORARY)["OUTPUT"]
+    with pytest.raises(QgsProcessingException, match="not imagery"):
+        run("map", INPUT=land, OUTPUT=TEMPORARY)
+    with pytest.raises(QgsProcessingException, match="3 bands, and a map of classes has one"):
+        run("polygons", INPUT=imagery(), OUTPUT=TEMPORARY)
+
+
 def test_a_batch_takes_folders_layers_and_files_and_resumes(here):
     whole = imagery(side=192)
     Path("sheets").mkdir()

@@ -22,9 +22,9 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 
 from support import build, toolbox
-from support.toolbox import PIXEL_HECTARES, PLUGINS, TEMPORARY, imagery, raster, run
+from support.toolbox import PIXEL_HECTARES, PLUGINS, TEMPORARY, imagery, run
 
-NAMES = ["areas", "batch", "evaluate", "live", "map", "polygons", "sample", "train"]
+NAMES = ["areas", "batch", "evaluate", "labels", "live", "map", "polygons", "sample", "train"]
 
 
 def test_the_plugin_has_the_release_and_these_algorithms():
@@ -77,35 +77,13 @@ def test_algorithms_chain_in_a_saved_model():
     )
 
 
-def endless(name):
-    """Parameters for hours of work."""
-    huge = raster(toolbox.huge_mosaic())
-    live = raster(
-        run("live", INPUT=huge, MAX_READ="1", OUTPUT=str(Path("live.frednet").absolute()))["OUTPUT"]
-    )
-    labels = toolbox.scratch(
-        "class:integer", [((0, 0, 10**5, 5 * 10**4), 1), ((0, 5 * 10**4, 10**5, 10**5), 2)]
-    )
-    out = Path("out").absolute()
-    out.mkdir()
-    return {
-        "areas": {"INPUT": live, "OUTPUT": f"{out}/areas.csv"},
-        "batch": {"INPUT": [huge], "OUTPUT": str(out)},
-        "evaluate": {"INPUT": live, "LABELS": labels, "REPORT": f"{out}/scores.html"},
-        "map": {"INPUT": huge, "OUTPUT": f"{out}/map.tif"},
-        "polygons": {"INPUT": live, "OUTPUT": f"{out}/map.gpkg"},
-        "sample": {"INPUT": live, "OUTPUT": f"{out}/points.gpkg"},
-        "train": {"INPUT": huge, "LABELS": labels, "OUTPUT": f"{out}/.frednet"},
-    }[name]
-
-
 def has_child():
     return any(path.read_text() for path in Path("/proc/self/task").glob("*/children"))
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"live"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"labels", "live"}))
 def test_cancel_ends_the_command_and_leaves_no_output(name):
-    parameters, feedback = endless(name), toolbox.Feedback()
+    parameters, feedback = toolbox.endless(name), toolbox.Feedback()
     threading.Timer(0.4, feedback.cancel).start()
     with pytest.raises(QgsProcessingException, match=toolbox.CANCELLED):
         run(name, feedback, **parameters)

@@ -25,6 +25,9 @@ def test_from_polygons_to_hectares(here):
         output = build.run(PROGRAM, "--json", "run", f"frednet:{name}", "--", *words, env=env).stdout
         return json.loads(output)["results"]
 
+    assert (
+        results.rows(process("labels", NAMES="dry,wet", CRS="EPSG:4326", OUTPUT="new.gpkg")["OUTPUT"]) == []
+    )
     ortho = toolbox.imagery(side=256)
     shapes = [toolbox.polygon(0, 32 * i, 256, 32 * (i + 1)) for i in range(8)]
     labels = results.features("labels.gpkg", shapes, {"class": ["dry", "wet"] * 4})

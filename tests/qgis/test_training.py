@@ -1,10 +1,12 @@
-"""frednet:train"""
+"""frednet:train and labels."""
 
 import numpy as np
+import pytest
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
     QgsEditorWidgetSetup,
     QgsFillSymbol,
+    QgsProcessingException,
     QgsRendererCategory,
 )
 
@@ -39,6 +41,33 @@ def test_fine_tuning_on_unsaved_polygons_gives_a_model_a_report_and_a_live_layer
     steps = query("SELECT count(*) FROM steps")
     run("train", ADD_LIVE=False, **parameters, **BRIEF)
     assert query("SELECT count(*) FROM steps") == steps
+
+
+def test_a_new_layer_of_labels_gives_its_names_and_colours_to_the_model(here):
+    parameters = {
+        "NAMES": "Water, roseau à <b>, unused",
+        "CRS": "EPSG:32631",
+        "OUTPUT": str(here / "labels.gpkg"),
+    }
+    _, (labels,) = run_and_load("labels", **parameters)
+    assert labels.editorWidgetSetup(labels.fields().lookupField("class")).type() == "ValueMap"
+    colours = {each.label(): each.symbol().color().name() for each in labels.renderer().categories()}
+    for i in range(8):
+        toolbox.draw(
+            labels, toolbox.polygon(0, 32 * i, SIDE, 32 * (i + 1)), None, ["Water", "roseau à <b>"][i % 2]
+        )
+    run("train", INPUT=imagery(side=SIDE), LABELS=labels, ADD_LIVE=False, OUTPUT=str(here / "run"), **BRIEF)
+    del colours["unused"]
+    assert dict(query("SELECT name, color FROM classes")) == colours
+    with pytest.raises(QgsProcessingException, match="may hold your work"):
+        run("labels", **parameters)
+
+
+def test_a_layer_of_labels_starts_with_the_default_models_classes():
+    _, (labels,) = run_and_load("labels", CRS="EPSG:4326", OUTPUT=TEMPORARY)
+    assert [each.label() for each in labels.renderer().categories()] == toolbox.class_names(
+        f"FREDNET:{imagery()}"
+    )
 
 
 def test_numbers_take_their_names_from_the_layer(here):

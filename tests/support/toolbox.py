@@ -9,12 +9,16 @@ from qgis.core import (
     QgsApplication,
     QgsFeature,
     QgsGeometry,
+    QgsMapRendererSequentialJob,
+    QgsMapSettings,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtCore import QSize
+from qgis.PyQt.QtGui import QColor
 
 from support import rasters, results
 from support.build import ROOT, SAMPLE
@@ -140,3 +144,43 @@ def huge_mosaic(side=100_000):
     bounds = [west, north, west + 0.4 * side, north - 0.4 * side]
     rasters.gdal.Translate(path, imagery(side=700), width=side, height=side, outputBounds=bounds)
     return path
+
+
+def endless(name):
+    """Parameters for hours of work."""
+    huge = raster(huge_mosaic())
+    live = raster(
+        run("live", INPUT=huge, MAX_READ="1", OUTPUT=str(Path("live.frednet").absolute()))["OUTPUT"]
+    )
+    labels = scratch("class:integer", [((0, 0, 10**5, 5 * 10**4), 1), ((0, 5 * 10**4, 10**5, 10**5), 2)])
+    out = Path("out").absolute()
+    out.mkdir()
+    return {
+        "areas": {"INPUT": live, "OUTPUT": f"{out}/areas.csv"},
+        "batch": {"INPUT": [huge], "OUTPUT": str(out)},
+        "evaluate": {"INPUT": live, "LABELS": labels, "REPORT": f"{out}/scores.html"},
+        "map": {"INPUT": huge, "OUTPUT": f"{out}/map.tif"},
+        "polygons": {"INPUT": live, "OUTPUT": f"{out}/map.gpkg"},
+        "sample": {"INPUT": live, "OUTPUT": f"{out}/points.gpkg"},
+        "train": {"INPUT": huge, "LABELS": labels, "OUTPUT": f"{out}/.frednet"},
+    }[name]
+
+
+def view(layer, extent, size):
+    settings = QgsMapSettings()
+    settings.setLayers([layer])
+    settings.setDestinationCrs(layer.crs())
+    settings.setOutputDpi(96)
+    settings.setOutputSize(QSize(*size))
+    settings.setExtent(extent)
+    settings.setBackgroundColor(QColor("white"))
+    return settings
+
+
+def colours_drawn(layer, extent, size=(64, 64)):
+    """Those of the view's top left corner."""
+    job = QgsMapRendererSequentialJob(view(layer, extent, size))
+    job.start()
+    job.waitForFinished()
+    image = job.renderedImage()
+    return {image.pixelColor(x, y).name() for x in range(64) for y in range(64)}

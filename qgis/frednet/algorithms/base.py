@@ -1,6 +1,7 @@
 """What all the algorithms share."""
 
 from collections.abc import Callable, Mapping
+from html import escape
 from typing import Any, ClassVar
 
 from qgis.core import (
@@ -63,7 +64,10 @@ class Algorithm(QgsProcessingAlgorithm):
         return self.provider().icon()
 
     def shortHelpString(self) -> str:
-        return "\n".join(" ".join(paragraph.split()) for paragraph in self.help.split("\n\n"))
+        paragraphs = [" ".join(paragraph.split()) for paragraph in self.help.split("\n\n")]
+        return "\n".join(
+            paragraphs + [f"<b>{option.key}</b>: {escape(option.help, False)}." for option in self.options]
+        )
 
     def createInstance(self) -> "Algorithm":
         return type(self)()

@@ -58,8 +58,8 @@ class Evaluate(Algorithm):
         )
         self.add_advanced(
             *parameters.label_details(),
-            parameters.text("LEAVE_OUT", "Classes to leave out of the means: with commas between"),
-            parameters.whole("ERODE", "Pixels to drop along the reference's boundaries"),
+            parameters.text("LEAVE_OUT", "Classes to leave out of the means"),
+            parameters.whole("ERODE", "Pixels to drop along boundaries"),
             parameters.whole("TOLERANCE", "Pixels that count as near a boundary"),
         )
         for key, label in FIGURES.items():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from qgis.core import QgsProcessingException, QgsProcessingParameterFileDestination
+from qgis.core import QgsProcessingParameterFileDestination
 
 from .. import rasters
 from ..job import Job
@@ -42,11 +42,9 @@ class Live(Algorithm):
         )
 
     def perform(self, job: Job) -> Results:
-        path = job.destination("OUTPUT")
-        if not path.endswith(LIVE_SUFFIX):
-            raise QgsProcessingException(f"{job.label('OUTPUT')} must end in {LIVE_SUFFIX}.")
+        path = job.file("OUTPUT", LIVE_SUFFIX)
         add_live_layer(
-            job, path, job.option_flags(), f"{job.raster('INPUT').name()}, live land cover", "OUTPUT"
+            job, path, job.option_flags(), f"{job.raster('INPUT').name()}, land cover (live)", "OUTPUT"
         )
         job.warn_if_temporary(path, "The live layer")
         return {"OUTPUT": path}

@@ -1,8 +1,9 @@
 """frednet:polygons"""
 
-from qgis.core import QgsProcessing, QgsProcessingException, QgsProcessingParameterVectorDestination
+from qgis.core import QgsProcessing, QgsProcessingParameterVectorDestination
 
 from ..job import Job
+from ..styling import is_live
 from . import parameters
 from .base import Algorithm, Results
 
@@ -27,10 +28,9 @@ class Polygons(Algorithm):
         )
 
     def perform(self, job: Job) -> Results:
-        path = job.destination("OUTPUT")
-        if not path.lower().endswith(".gpkg"):
-            raise QgsProcessingException(f"{job.label('OUTPUT')} must end in .gpkg.")
+        path = job.file("OUTPUT", ".gpkg")
         flags = [*job.area_flags(), *job.flags("MIN_AREA", "OVERWRITE")]
+        flags += ["--trace"] * (not is_live(job.raster("INPUT")))
         job.run("map", job.argument("INPUT"), path, *flags, stages={"Mapping": (0, 99), "Tracing": (0, 99)})
         job.wrote(path)
         return {"OUTPUT": path}

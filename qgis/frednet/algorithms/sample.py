@@ -32,7 +32,7 @@ class Sample(Algorithm):
         self.add_advanced(parameters.whole("SEED", "Seed"), parameters.class_file())
 
     def perform(self, job: Job) -> Results:
-        path = job.destination("OUTPUT")
+        path = job.file("OUTPUT", ".gpkg")
         flags = job.flags("POINTS", "MIN_PER_CLASS", "SEED", "CLASSES", "OVERWRITE")
         job.run("sample", job.argument("INPUT"), path, *flags, stages={"Sampling": (0, 99)})
         job.wrote(path)

@@ -11,7 +11,7 @@ from qgis.core import (
     QgsProcessingParameterFolderDestination,
 )
 
-from ..class_names import class_file
+from ..class_names import USUAL_FIELD, class_file
 from ..job import Job
 from ..options import MODELS
 from . import parameters
@@ -29,31 +29,29 @@ STAGES = {
 
 
 def _class_flags(job: Job) -> list[str]:
-    layer, field = job.vector("LABELS"), job.text("LABEL_FIELD")
+    layer, field = job.vector("LABELS"), job.text("LABEL_FIELD") or USUAL_FIELD
     if job.is_set("CLASSES") or layer is None or field not in layer.fields().names():
         return []
     source = job.algorithm.parameterAsSource(job.parameters, "LABELS", job.context)
     path = class_file(layer, field, source.uniqueValues(source.fields().lookupField(field)))
-    return [f"--classes={path}"] if path else []
+    return [f"--classes={path}", f"--label-field={field}"] if path else []
 
 
 class Train(Algorithm):
     title = "Train a model"
     keywords = "fine-tune learn labels polygons"
     help = """Learns your classes from polygons that you have drawn over the imagery, or from a raster of
-    labels. The class field may hold names, or numbers that take their names from the layer's categories or
-    value map. The edits need not be saved.
+    labels. The edits need not be saved. The class field holds names or numbers, and the layer's categories
+    give the colours, and the numbers' names.
 
-    Draw several polygons of each class, spread over the imagery: some are kept back to score the model.
-    Ground outside them is ignored.
+    Draw several polygons of each look of each class, spread over the imagery: some are kept back to score
+    the model. Ground outside them is ignored.
 
-    Fine-tuning starts from a model that knows imagery already, and needs far fewer labels and minutes. The
-    default one has building, paved, bare ground, water, tree, brushwood, grass and farmland; a class of the
-    same name keeps what it knows.
+    Fine-tuning starts from a model that knows imagery already, and needs far fewer labels and minutes.
 
-    The run's folder gets model.safetensors and a report. A live layer shows the new model at once: give
-    that layer to “Map land cover” to map all of the imagery. After Cancel, the same settings and folder
-    resume."""
+    Choose a new folder for each model. It gets model.safetensors and a report. A live layer shows the
+    result at once: give that layer to “Map land cover” to map all of the imagery. After Cancel, the same
+    settings and folder resume."""
     other_flags = {"--out": "OUTPUT", "--images": "INPUT"}  # noqa: RUF012
 
     def declare(self) -> None:
@@ -61,21 +59,21 @@ class Train(Algorithm):
             parameters.raster("Imagery"),
             *parameters.labels("Label"),
             parameters.number("MINUTES", "Minutes", 5),
-            QgsProcessingParameterBoolean("FINE_TUNE", "Fine-tune a model", True),
-            QgsProcessingParameterFile(
-                "FROM", "Model to fine-tune, if not the default one", optional=True, fileFilter=MODELS
-            ),
-            QgsProcessingParameterBoolean("ADD_LIVE", "Add a live layer of the new model", True),
-            QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the run"),
+            QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the model"),
         )
         self.add_advanced(
+            QgsProcessingParameterBoolean("FINE_TUNE", "Fine-tune the default model", True),
+            QgsProcessingParameterFile(
+                "FROM", "Fine-tune this model instead", optional=True, fileFilter=MODELS
+            ),
+            QgsProcessingParameterBoolean("ADD_LIVE", "Add a live layer of the new model", True),
             *parameters.label_details(),
             parameters.whole("EPOCHS", "Most epochs"),
-            parameters.text("PRESET", "Network, when not fine-tuning: base, small or tiny"),
-            parameters.text("SPLIT", "Split: the shares for training, validation and test, such as 6:2:2"),
-            parameters.text("SET", "Changes to the recipe: such as batch=8,rate=0.002"),
+            parameters.text("PRESET", "New network: base, small or tiny"),
+            parameters.text("SPLIT", "Split: training, validation and test, as 6:2:2"),
+            parameters.text("SET", "Recipe: changes such as batch=8,rate=0.002"),
             parameters.whole("SEED", "Seed"),
-            parameters.text("CREDIT", "Credit for the data, which the model's maps carry"),
+            parameters.text("CREDIT", "Credit for the data"),
         )
         self.add_options(lambda name: name in (*READING, "GSD", *COMPUTING))
         self.addOutput(QgsProcessingOutputFile("MODEL", "Model"))
@@ -85,13 +83,10 @@ class Train(Algorithm):
     def perform(self, job: Job) -> Results:
         folder = job.destination("OUTPUT")
         labels, flags = parameters.labels_of(job)
-        flags += (
-            job.flags("MINUTES", "EPOCHS", "PRESET", "SPLIT", "SET", "SEED", "CREDIT") + job.option_flags()
-        )
-        flags += _class_flags(job)
-        if job.is_ticked("FINE_TUNE"):
-            flags += job.flags("FROM") or ["--from=default"]
-        job.warn_if_temporary(folder, "The run's folder, with the model,")
+        flags += job.flags("MINUTES", "EPOCHS", "PRESET", "SPLIT", "SET", "SEED", "CREDIT")
+        flags += job.flags("FROM") or ["--from=default"] * job.is_ticked("FINE_TUNE")
+        flags += job.option_flags() + _class_flags(job)
+        job.warn_if_temporary(folder, "The model's folder")
         job.run(
             "train",
             f"--images={job.argument('INPUT')}",
@@ -104,7 +99,7 @@ class Train(Algorithm):
         results = {"OUTPUT": folder, "MODEL": model, "REPORT": str(Path(folder, "report.html"))}
         if job.is_ticked("ADD_LIVE"):
             results["LIVE"] = str(Path(folder, "live.frednet"))
-            name = f"{job.raster('INPUT').name()}, live with the new model"
+            name = f"{job.raster('INPUT').name()}, new model (live)"
             add_live_layer(
                 job, results["LIVE"], [f"--model={model}", *job.flags(*READING, *COMPUTING)], name, "LIVE"
             )
