@@ -33,7 +33,7 @@ int fn_interruption(void) {
 }
 
 bool fn_check_interruption(fn_error *error) {
-    return !caught || fn_fail(error, "interrupted");
+    return !caught || fn_fail_interrupted(error);
 }
 
 static bool has_program_reading(void) {

@@ -89,7 +89,7 @@ static void copy_patch(const delivery *d, fn_window patch, const void *pixels) {
 
 static bool report_progress(const fn_request *request, double share, fn_error *error) {
     return !request->progress || request->progress(share, "", request->progress_context) ||
-           fn_fail(error, "interrupted");
+           fn_fail_interrupted(error);
 }
 
 static bool deliver(void *context, fn_window patch, const void *pixels, fn_error *error) {

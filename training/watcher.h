@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 typedef struct fn_watcher {
-    /* `share` of the task is done. Returning false stops the work, which then fails with "interrupted". */
+    /* `share` of the task is done. Returning false stops the work, which then fails as interrupted. */
     bool (*progress)(void *context, const char *task, double share);
     /* A line that the user should read. */
     void (*say)(void *context, const char *line);

@@ -13,3 +13,6 @@ void fn_error_prefix(fn_error *error, const char *context);
 /* For `return fn_fail(error, ...)`. A macro, so that static analysis sees the false. */
 #define fn_fail(error, ...) (fn_error_set(error, __VA_ARGS__), false)
 #define fn_fail_memory(error, what) fn_fail(error, "out of memory for %s", what)
+
+#define FN_INTERRUPTED "interrupted"
+#define fn_fail_interrupted(error) fn_fail(error, FN_INTERRUPTED)

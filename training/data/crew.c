@@ -58,5 +58,5 @@ bool fn_meter_advance(fn_meter *meter, double amount, fn_error *error) {
     const bool goes_on =
         !watcher.progress || watcher.progress(watcher.context, meter->task, meter->done / meter->total);
     fn_unlock(&meter->lock);
-    return goes_on || fn_fail(error, "interrupted");
+    return goes_on || fn_fail_interrupted(error);
 }

@@ -31,32 +31,34 @@ static size_t place_in_standing(size_t byte) {
     return STORED[byte / sizeof(double)] + byte % sizeof(double);
 }
 
-fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, bool keep, fn_error *error) {
+fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, fn_error *error) {
     fn_bytes file = {0};
     fn_model *model = fn_model_encode(&trainer->parameters, values, &trainer->about, &file, error)
                           ? fn_model_decode(file, "the trained model", error)
                           : NULL;
-    if (model && keep &&
-        !(fn_run_write_file(trainer->run, FN_RUN_MODEL, file.data, file.size, error) &&
-          fn_run_execute(trainer->run, error, "UPDATE run SET best_epoch = ?", "d",
-                         trainer->standing.best_epoch))) {
-        fn_model_release(model);
-        model = NULL;
-    }
     fn_free_large(file.data);
     return model;
 }
 
-static bool record_checkpoint(const fn_trainer *trainer, size_t bytes, fn_error *error) {
+bool fn_keep_best_model(fn_trainer *trainer, fn_error *error) {
+    fn_bytes file = {0};
+    const bool ok = fn_model_encode(&trainer->parameters, trainer->best, &trainer->about, &file, error) &&
+                    fn_run_write_file(trainer->run, FN_RUN_MODEL, file.data, file.size, error) &&
+                    fn_run_execute(trainer->run, error, "UPDATE run SET best_epoch = ?", "d",
+                                   trainer->standing.best_epoch);
+    fn_free_large(file.data);
+    if (ok)
+        trainer->kept_epoch = trainer->standing.best_epoch;
+    return ok;
+}
+
+static bool record_checkpoint(fn_trainer *trainer, size_t bytes, fn_error *error) {
     const fn_standing *at = &trainer->standing;
-    if (!fn_run_execute(trainer->run, error,
-                        "INSERT OR IGNORE INTO checkpoints (step, epoch, best_epoch, bytes) VALUES (?, ?, "
-                        "nullif(?, 0), ?)",
-                        "dddl", at->steps, at->epochs, at->best_epoch, (int64_t)bytes))
-        return false;
-    fn_model *model = at->best_epoch > 0 ? fn_trainer_model(trainer, trainer->best, true, error) : NULL;
-    fn_model_release(model);
-    return model || at->best_epoch == 0;
+    return fn_run_execute(trainer->run, error,
+                          "INSERT OR IGNORE INTO checkpoints (step, epoch, best_epoch, bytes) VALUES (?, ?, "
+                          "nullif(?, 0), ?)",
+                          "dddl", at->steps, at->epochs, at->best_epoch, (int64_t)bytes) &&
+           (at->best_epoch == trainer->kept_epoch || fn_keep_best_model(trainer, error));
 }
 
 /* The learner's blocks go straight into the file, where they replace copies of the best one. */

@@ -146,7 +146,7 @@ static bool validate(loop *l, int epoch, double *miou, fn_error *error) {
         return false;
     if (!fn_all_finite(trainer->parameters.values, trainer->parameters.count))
         return true;
-    fn_model *model = fn_trainer_model(trainer, trainer->parameters.values, false, error);
+    fn_model *model = fn_trainer_model(trainer, trainer->parameters.values, error);
     const bool ok = model && fn_validate(&assessor, model, epoch, most_validated(l), miou, error);
     fn_model_release(model);
     l->at->validation_seconds = fn_seconds() - started;
@@ -207,11 +207,10 @@ static bool run_loop(loop *l, fn_error *error) {
     const double resumed_at = share_before(l, (int)l->at->steps + 1);
     while (l->at->ended == 0 && l->at->diverged == 0) {
         const double done = (share_before(l, (int)l->at->steps + 1) - resumed_at) / (1 - resumed_at);
-        if (!(watcher.progress(watcher.context, "Training", fmin(done, 1)) ||
-              fn_fail(error, "interrupted")) ||
+        if (!(watcher.progress(watcher.context, "Training", fmin(done, 1)) || fn_fail_interrupted(error)) ||
             !advance(l, error)) {
             fn_error ignored;
-            if (!strcmp(error->message, "interrupted"))
+            if (!strcmp(error->message, FN_INTERRUPTED))
                 checkpoint(l, &ignored);
             return false;
         }

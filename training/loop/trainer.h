@@ -33,6 +33,7 @@ typedef struct fn_trainer {
     const fn_learning *learning;
     void *learner;
     float *best;
+    double kept_epoch; /* whose model this process has written */
     fn_standing standing;
 } fn_trainer;
 
@@ -59,8 +60,10 @@ bool fn_save_checkpoint(fn_trainer *trainer, fn_error *error);
 /* Takes the learner and the run's records back to the last checkpoint, or to the start if there is none. */
 bool fn_resume(fn_trainer *trainer, fn_error *error);
 void fn_remove_checkpoint(const fn_trainer *trainer);
-/* The model of a block of values. With `keep`, it also becomes the run's. */
-fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, bool keep, fn_error *error);
+/* The model of a block of values. */
+fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, fn_error *error);
+/* Writes the best weights as the run's model. */
+bool fn_keep_best_model(fn_trainer *trainer, fn_error *error);
 
 /* steps.c: takes steps until the run has ended. */
 bool fn_take_steps(fn_trainer *trainer, fn_error *error);

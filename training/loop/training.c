@@ -125,7 +125,7 @@ static bool finish_model(fn_trainer *trainer, fn_error *error) {
     const fn_assessor assessor = fn_trainer_assessor(trainer);
     const fn_standing *at = &trainer->standing;
     fn_tiling tiling;
-    fn_model *model = fn_trainer_model(trainer, trainer->best, false, error);
+    fn_model *model = fn_trainer_model(trainer, trainer->best, error);
     bool ok = model && fn_choose_tiling(&assessor, model, &tiling, error);
     fn_model_release(model);
     if (!ok)
@@ -133,7 +133,7 @@ static bool finish_model(fn_trainer *trainer, fn_error *error) {
     trainer->about.tile = tiling.tile;
     trainer->about.overlap = tiling.overlap;
     double miou;
-    ok = (model = fn_trainer_model(trainer, trainer->best, true, error)) &&
+    ok = (model = fn_trainer_model(trainer, trainer->best, error)) && fn_keep_best_model(trainer, error) &&
          fn_score_test_part(&assessor, model, (int)at->best_epoch, &miou, error);
     fn_model_release(model);
     if (ok)

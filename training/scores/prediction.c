@@ -39,7 +39,7 @@ static bool tell_progress(const fn_predictor *predictor, const char *task, int d
                           fn_error *error) {
     const fn_watcher *watcher = &predictor->assessor->watcher;
     return !watcher->progress || watcher->progress(watcher->context, task, (double)done / count) ||
-           fn_fail(error, "interrupted");
+           fn_fail_interrupted(error);
 }
 
 /* A window of a scene, as a raster of its own. */
