@@ -156,12 +156,22 @@ static void align_line(const fn_alignment *a, const double *across, double down,
 fn_window fn_align_cells(const fn_alignment *a, fn_lattice lattice, fn_window part, int *columns, int *rows) {
     double across[FN_ALIGNED_SIDE], x[FN_ALIGNED_SIDE], y[FN_ALIGNED_SIDE];
     const double width = a->labels.width, height = a->labels.height;
+    const bool is_upright = !a->transformer && a->affine[2] == 0 && a->affine[4] == 0;
+    const int *repeats = NULL; /* a line of columns that all others have too */
     int left = INT32_MAX, top = INT32_MAX, right = -1, bottom = -1;
     for (int i = 0; i < part.width; i++)
         across[i] = centre(lattice.x, lattice.cell_width, part.x + i, a->image.width);
     for (int line = 0; line < part.height; line++, columns += part.width, rows += part.width) {
-        align_line(a, across, centre(lattice.y, lattice.cell_height, part.y + line, a->image.height),
-                   part.width, x, y);
+        const double down = centre(lattice.y, lattice.cell_height, part.y + line, a->image.height);
+        const double upright_row = a->affine[3] + a->affine[5] * down + TIE;
+        if (repeats && upright_row >= 0 && upright_row < height) {
+            memcpy(columns, repeats, part.width * sizeof *columns);
+            for (int i = 0; i < part.width; i++)
+                rows[i] = (int)upright_row;
+            top = fn_min(top, (int)upright_row), bottom = fn_max(bottom, (int)upright_row);
+            continue;
+        }
+        align_line(a, across, down, part.width, x, y);
         for (int i = 0; i < part.width; i++) {
             const double column = x[i] + TIE, row = y[i] + TIE;
             columns[i] = rows[i] = -1;
@@ -171,6 +181,8 @@ fn_window fn_align_cells(const fn_alignment *a, fn_lattice lattice, fn_window pa
             left = fn_min(left, columns[i]), right = fn_max(right, columns[i]);
             top = fn_min(top, rows[i]), bottom = fn_max(bottom, rows[i]);
         }
+        if (is_upright && columns[0] >= 0 && columns[part.width - 1] >= 0)
+            repeats = columns;
     }
     return right < 0 ? (fn_window){0} : (fn_window){left, top, right - left + 1, bottom - top + 1};
 }

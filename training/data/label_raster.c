@@ -159,6 +159,18 @@ static bool code_at(const fn_label_raster *raster, const excerpt *e, size_t at, 
     return true;
 }
 
+static bool find_codes(const fn_label_raster *raster, excerpt e, const int *columns, const int *rows,
+                       int count, int32_t *restrict codes, fn_error *error) {
+    for (int x = 0; x < count; x++) {
+        const size_t at = (size_t)(rows[x] - e.window.y) * e.window.width + (columns[x] - e.window.x);
+        if (columns[x] < 0 || !e.pixels)
+            codes[x] = FN_CODE_OUTSIDE;
+        else if (!code_at(raster, &e, at, &codes[x], error))
+            return false;
+    }
+    return true;
+}
+
 /* `codes` is the part's first, in lines of `pitch`; `places` has room for two ints a cell. */
 static bool read_part(fn_label_raster *raster, fn_lattice lattice, fn_window part, int32_t *codes,
                       size_t pitch, int *places, fn_error *error) {
@@ -173,13 +185,7 @@ static bool read_part(fn_label_raster *raster, fn_lattice lattice, fn_window par
     }
     bool ok = !fn_area(e.window) || (wake(raster, error) && read_excerpt(raster, &e, error));
     for (int y = 0; ok && y < part.height; y++, columns += part.width, rows += part.width, codes += pitch)
-        for (int x = 0; ok && x < part.width; x++) {
-            codes[x] = FN_CODE_OUTSIDE;
-            if (columns[x] >= 0 && e.pixels)
-                ok = code_at(raster, &e,
-                             (size_t)(rows[x] - e.window.y) * e.window.width + (columns[x] - e.window.x),
-                             &codes[x], error);
-        }
+        ok = find_codes(raster, e, columns, rows, part.width, codes, error);
     free(e.pixels);
     free(e.valid);
     return ok;
