@@ -17,7 +17,7 @@ from support import oracle
 from support.build import PROBE, run
 from support.models import random_model, texture
 
-TILE, SIDE, ROUNDS, TARGET = 256, 2560, 5, 2.5
+TILE, SIDE, ROUNDS, TARGET = 256, 2560, 5, 3
 TILES = (SIDE // TILE) ** 2
 
 
