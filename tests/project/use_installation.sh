@@ -2,11 +2,13 @@
 # use_installation.sh PREFIX [QGIS_PROCESS]
 # A new user's first minutes with an installation. scripts/package-check runs this in each kind.
 set -euo pipefail
-scene=$1/share/doc/frednet/samples/ortho.tif
 HOME=$(mktemp -d)
 export HOME
 trap 'rm -rf "$HOME"' EXIT
 cd
+# A copy, since QGIS writes statistics beside what it loads.
+scene=$HOME/ortho.tif
+cp "$1/share/doc/frednet/samples/ortho.tif" "$scene"
 
 same_as_first() {
     diff <(gdalinfo -checksum first.tif | grep -m 1 Checksum=) <(gdalinfo -checksum "$1" | grep -m 1 Checksum=)
