@@ -13,12 +13,17 @@ foreach(target IN LISTS kernel_targets)
   add_library(kernels_${target} OBJECT ${kernel_sources})
   target_compile_definitions(kernels_${target} PRIVATE FN_TARGET_${target})
   target_compile_options(kernels_${target} PRIVATE ${${target}_flags} -fno-math-errno)
+  # Reading this header takes as long as compiling most kernels. Compiler caches refuse a precompiled one.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_C_COMPILER_LAUNCHER)
+    target_precompile_headers(kernels_${target} PRIVATE <immintrin.h>)
+  endif()
   list(APPEND kernel_objects $<TARGET_OBJECTS:kernels_${target}>)
   set_property(SOURCE cpu/isa.c APPEND PROPERTY COMPILE_DEFINITIONS FN_BUILT_${target})
 endforeach()
 if(FREDNET_SANITIZE)
   # Most of a test's time is spent here. Otherwise the sums, which belong in registers, are guarded memory.
   set_property(SOURCE cpu/kernels/matrix.c PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize-address-use-after-scope)
+  set_property(SOURCE cpu/kernels/matrix.c PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 add_library(frednet_engine STATIC

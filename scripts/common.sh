@@ -27,8 +27,9 @@ install_debian() {
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     echo "Installing ${missing[*]}"
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+    # Two scripts may be here at once, and apt does not wait for its own lock.
+    as_root flock /var/lib/apt apt-get update -qq
+    as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # conda_tool COMMAND ARGUMENT...: with whichever of them is installed, from conda-forge.
