@@ -109,7 +109,8 @@ def run(
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=os.environ | {"FREDNET_PROGRESS": "lines"},
+        # QGIS shifts the polygons between datums, so the command need not depend on downloading a grid.
+        env=os.environ | {"FREDNET_PROGRESS": "lines", "PROJ_NETWORK": "OFF"},
     ) as process:
         if not _follow(process, listener, feedback.isCanceled):
             _stop(process, listener)

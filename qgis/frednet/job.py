@@ -82,7 +82,10 @@ class Job:
         if source is None:
             raise QgsProcessingException(self.algorithm.invalidSourceError(self.parameters, key))
         layer = self.vector(key)
-        if layer is not None and vectors.is_whole(self.parameters[key]):
+        shift = vectors.datum_shift(
+            source.sourceCrs(), self.raster("INPUT").crs(), self.context.transformContext()
+        )
+        if layer is not None and shift is None and vectors.is_whole(self.parameters[key]):
             # To GDAL, a GeoPackage's "fid" is no field.
             keys = {layer.fields()[i].name() for i in layer.primaryKeyAttributes()}
             chosen = {self.text(other) for other in self.parameters if other.endswith("_FIELD")}
@@ -92,7 +95,7 @@ class Job:
             raise QgsProcessingException(
                 f"{self.label(key)}: “{source.sourceName()}” has no features, or none are selected."
             )
-        return vectors.copy_of(source, self.feedback)
+        return vectors.copy_of(source, shift, self.feedback)
 
     def argument(self, key: str) -> str:
         """A parameter's value as the command takes it."""

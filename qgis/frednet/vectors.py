@@ -6,7 +6,9 @@ from pathlib import Path
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
     QgsCoordinateTransformContext,
+    QgsCsException,
     QgsFeature,
     QgsFeatureRequest,
     QgsFields,
@@ -83,7 +85,8 @@ def write(
     if ID in fields.names():
         options.layerOptions = [f"FID={ID}", "GEOMETRY_NAME=frednet_geometry"]
     writer = QgsVectorFileWriter.create(path, fields, shape, crs, QgsCoordinateTransformContext(), options)
-    if writer.hasError() or not all(writer.addFeature(feature) for feature in features):
+    created = writer.hasError() == QgsVectorFileWriter.WriterError.NoError
+    if not (created and all(map(writer.addFeature, features))):
         raise QgsProcessingException(f"Cannot write “{name}” to {path}: {writer.errorMessage()}")
     del writer  # closes the file
     return path
@@ -93,7 +96,19 @@ def _temporary() -> str:
     return str(QgsProcessingUtils.generateTempFilename("layer.gpkg"))
 
 
-def copy_of(source: QgsProcessingFeatureSource, feedback: QgsProcessingFeedback) -> str:
+def datum_shift(
+    own: QgsCoordinateReferenceSystem,
+    wanted: QgsCoordinateReferenceSystem,
+    context: QgsCoordinateTransformContext,
+) -> QgsCoordinateTransform | None:
+    """There are many ways from one datum to another, and polygons were drawn by the project's."""
+    differ = own.isValid() and wanted.isValid() and own.geographicCrsAuthId() != wanted.geographicCrsAuthId()
+    return QgsCoordinateTransform(own, wanted, context) if differ else None
+
+
+def copy_of(
+    source: QgsProcessingFeatureSource, shift: QgsCoordinateTransform | None, feedback: QgsProcessingFeedback
+) -> str:
     """The features keep their ids, which name zones and points in results and messages."""
     fields = fields_like(f"{ID}:long")
     kept = [
@@ -108,12 +123,20 @@ def copy_of(source: QgsProcessingFeatureSource, feedback: QgsProcessingFeedback)
         for feature in source.getFeatures(QgsFeatureRequest(), unchecked):
             if feedback.isCanceled():
                 raise Cancelled
+            if shift is not None:
+                shape = feature.geometry()
+                shape.transform(shift)
+                feature.setGeometry(shape)
             values = feature.attributes()
             feature.setFields(fields, False)
             feature.setAttributes([feature.id(), *(values[i] for i in kept)])
             yield feature
 
-    return write(_temporary(), source.sourceName(), fields, source.sourceCrs(), features())
+    crs = source.sourceCrs() if shift is None else shift.destinationCrs()
+    try:
+        return write(_temporary(), source.sourceName(), fields, crs, features())
+    except QgsCsException as error:
+        raise QgsProcessingException(f"Cannot reproject “{source.sourceName()}”: {error}") from error
 
 
 def outline_of(extent: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> str:

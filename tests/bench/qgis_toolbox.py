@@ -17,7 +17,7 @@ from measuring import PERIOD, machine, mosaic, verdict
 
 from support.build import DRIVER_PATH, FREDNET, SAMPLE
 
-os.environ |= {"GDAL_DRIVER_PATH": DRIVER_PATH, "QT_QPA_PLATFORM": "offscreen"}
+os.environ |= {"GDAL_DRIVER_PATH": DRIVER_PATH, "QT_QPA_PLATFORM": "offscreen", "PROJ_NETWORK": "OFF"}
 
 from qgis.core import Qgis, QgsProcessingException, QgsProject, QgsRectangle
 

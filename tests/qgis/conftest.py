@@ -8,7 +8,7 @@ import pytest
 
 from support.build import DRIVER_PATH
 
-os.environ |= {"GDAL_DRIVER_PATH": DRIVER_PATH, "QT_QPA_PLATFORM": "offscreen"}
+os.environ |= {"GDAL_DRIVER_PATH": DRIVER_PATH, "QT_QPA_PLATFORM": "offscreen", "PROJ_NETWORK": "OFF"}
 
 from qgis.core import QgsProject
 

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 from qgis.core import (
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsField,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
+    QgsProject,
     QgsRasterRange,
     QgsVectorLayer,
 )
@@ -109,6 +111,14 @@ def test_a_virtual_field_and_a_system_that_are_set_in_qgis_count(land):
     loud.setName("loud")
     zones.addExpressionField("upper(name)", loud)
     assert measured(land, zones, ZONE_FIELD="loud") == [("WEST", 1, 100), ("EAST", 3, 200)]
+
+
+def test_the_projects_way_between_two_datums_is_taken(land):
+    zones = added(QgsVectorLayer(stored_zones(system=23031, drawn_in=23031), "zones"))
+    ways = QgsCoordinateTransformContext()
+    ways.addCoordinateOperation(zones.crs(), land.crs(), "+proj=affine +yoff=-8")
+    QgsProject.instance().setTransformContext(ways)
+    assert measured(land, zones) == BOTH  # by PROJ's own choice, they lie 200 m away
 
 
 def test_a_ring_that_crosses_itself_and_a_zone_off_the_map_are_measured(land):

@@ -1,5 +1,8 @@
 """frednet:train and labels."""
 
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import numpy as np
 import pytest
 from qgis.core import (
@@ -57,7 +60,7 @@ def test_a_new_layer_of_labels_gives_its_names_and_colours_to_the_model(here):
             labels, toolbox.polygon(0, 32 * i, SIDE, 32 * (i + 1)), None, ["Water", "roseau à <b>"][i % 2]
         )
     run("train", INPUT=imagery(side=SIDE), LABELS=labels, ADD_LIVE=False, OUTPUT=str(here / "run"), **BRIEF)
-    del colours["unused"]
+    del colours["unused"], colours["no class yet"]
     assert dict(query("SELECT name, color FROM classes")) == colours
     with pytest.raises(QgsProcessingException, match="may hold your work"):
         run("labels", **parameters)
@@ -65,7 +68,7 @@ def test_a_new_layer_of_labels_gives_its_names_and_colours_to_the_model(here):
 
 def test_a_layer_of_labels_starts_with_the_default_models_classes():
     _, (labels,) = run_and_load("labels", CRS="EPSG:4326", OUTPUT=TEMPORARY)
-    assert [each.label() for each in labels.renderer().categories()] == toolbox.class_names(
+    assert [each.label() for each in labels.renderer().categories()[:-1]] == toolbox.class_names(
         f"FREDNET:{imagery()}"
     )
 
@@ -94,12 +97,25 @@ def test_numbers_take_their_names_from_the_layer(here):
     assert "temporary" in feedback.warnings[0]
 
 
-def test_a_raster_of_labels_trains(here):
+@pytest.fixture
+def no_grids(monkeypatch):
+    """PROJ's network is on, as conda sets it, and its server refuses everything."""
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("PROJ_NETWORK", "ON")
+        monkeypatch.setenv("PROJ_NETWORK_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield
+        server.shutdown()
+
+
+def test_a_raster_of_labels_trains_where_proj_can_fetch_no_grid(here, no_grids):
+    nad83 = {"system": 26918, "transform": (327000, 0.4, 0, 4269000, 0, -0.4)}
     values = np.repeat(np.uint8([1, 2] * 4), 32)[:, None].repeat(SIDE, axis=1)
-    labels = raster(results.class_raster(here / "labels.tif", values, {1: "dry", 2: "wet"}))
+    labels = raster(results.class_raster(here / "labels.tif", values, {1: "dry", 2: "wet"}, **nad83))
     run(
         "train",
-        INPUT=imagery(side=SIDE),
+        INPUT=imagery(side=SIDE, **nad83),
         LABEL_RASTER=labels,
         ADD_LIVE=False,
         OUTPUT=str(here / "run"),

@@ -44,6 +44,11 @@ def _dress(layer: QgsVectorLayer, classes: dict[str, QColor]) -> None:
         rgb = f"{colour.red()},{colour.green()},{colour.blue()}"
         symbol = QgsFillSymbol.createSimple({"color": f"{rgb},140", "outline_color": "255,255,255,255"})
         categories.append(QgsRendererCategory(name, symbol, name))
+    categories.append(
+        QgsRendererCategory(
+            "", QgsFillSymbol.createSimple({"style": "diagonal_x", "outline_color": "white"}), "no class yet"
+        )
+    )
     layer.setRenderer(QgsCategorizedSymbolRenderer(USUAL_FIELD, categories))
     field = layer.fields().lookupField(USUAL_FIELD)
     layer.setEditorWidgetSetup(
@@ -91,7 +96,10 @@ class Labels(Algorithm):
         vectors.write(path, "labels", fields, crs, [], QgsWkbTypes.Type.MultiPolygon)
         layer = QgsVectorLayer(path)
         _dress(layer, classes)
-        layer.saveStyleToDatabase("labels", "", True, "")
+        save = (
+            getattr(layer, "saveStyleToDatabaseV2", None) or layer.saveStyleToDatabase
+        )  # the first from 3.44
+        save("labels", "", True, "")
         job.wrote(path)
         job.warn_if_temporary(path, "The layer, with all that you draw in it,")
         return {"OUTPUT": path}
