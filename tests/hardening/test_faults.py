@@ -53,7 +53,7 @@ class Fault:
 
 
 MEMORY = "out of memory|refuses to start a thread"
-DISK = "No space left on device|disk is full|Failed to write whole XML"
+DISK = "No space left on device|disk is full|disk I/O error|Failed to write whole XML"
 FAULTS = {
     "allocation": Fault(MEMORY, lasts=False),
     "all_allocations": Fault(MEMORY, lasts=True),
@@ -150,8 +150,8 @@ def test_the_driver_reports_a_lack_of_memory_to_its_host():
 
 def results_of(folder):
     tables = ("SELECT step, loss FROM steps", "SELECT * FROM confusion", "SELECT * FROM patch_pixels")
-    files = files_in(folder)
-    del files["frednet.sqlite"]
+    # If its log cannot be folded into the database at the end, it stays beside it.
+    files = {name: contents for name, contents in files_in(folder).items() if ".sqlite" not in name}
     assert files.pop("report.html").endswith(b"</html>\n")
     return files, [query(sql, folder) for sql in tables]
 
@@ -188,3 +188,10 @@ def test_a_training_run_resumes_to_the_same_results(fault):
         assert results_of("out") == results_of("sound")
 
     sweep(FAULTS[fault], command, check)
+
+
+@pytest.mark.large
+def test_a_failed_sync_of_a_new_database_is_not_called_a_success():
+    for n in range(2, 7):
+        result = FAULTS["write"].run(training.command("--prepare-only", out=f"out{n}"), n)
+        assert result.returncode == 0 or re.search(DISK, result.stderr), result.stderr

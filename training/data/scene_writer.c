@@ -2,6 +2,7 @@
 #include "training/data/scene_file.h"
 #include "training/data/scene_labels.h"
 
+#include <errno.h>
 #include <math.h>
 
 typedef struct {
@@ -192,7 +193,8 @@ bool fn_forget_scenes(fn_run *run, fn_error *error) {
 
 bool fn_write_scenes(fn_data_job *job, fn_error *error) {
     char path[FN_MAX_PATH];
-    fn_make_folder(fn_run_path(job->run, "scenes", path));
+    if (VSIMkdir(fn_run_path(job->run, "scenes", path), 0777) != 0 && errno != EEXIST)
+        return fn_fail(error, "cannot make the folder %s: %s", path, VSIStrerror(errno));
     remove_surplus(job);
     writing all = {.job = job};
     double stored;

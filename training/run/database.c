@@ -32,9 +32,11 @@ bool fn_run_write_file(const fn_run *run, const char *name, const void *data, si
 }
 
 static bool fail(const fn_run *run, fn_error *error) {
-    const bool is_system = sqlite3_errcode(run->database) == SQLITE_IOERR;
+    /* SQLite does not note the system's cause for every failure. */
+    const int cause =
+        sqlite3_errcode(run->database) == SQLITE_IOERR ? sqlite3_system_errno(run->database) : 0;
     return fn_fail(error, "%s/" FN_RUN_DATABASE ": %s", run->folder,
-                   is_system ? strerror(sqlite3_system_errno(run->database)) : sqlite3_errmsg(run->database));
+                   cause ? strerror(cause) : sqlite3_errmsg(run->database));
 }
 
 /* SQLite lists a connection's statements, so they need no table of ours. */
