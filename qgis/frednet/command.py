@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from shlex import join
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.PyQt.QtCore import QCoreApplication, QThread
 
 from . import installation
 
@@ -32,7 +33,7 @@ class _Listener:
         self, feedback: QgsProcessingFeedback, stages: Stages, reword: Callable[[str], str], logs_output: bool
     ) -> None:
         self._feedback, self._stages, self._reword, self._logs_output = feedback, stages, reword, logs_output
-        self._task, self._text_due = "", 0.0
+        self._task, self._text_due, self._percent = "", 0.0, 0.0
         self.output: list[str] = []
         self.warnings: list[str] = []
         self.failures: list[str] = []
@@ -60,7 +61,8 @@ class _Listener:
         if task not in self._stages:
             return
         start, end = self._stages[task]
-        self._feedback.setProgress(max(self._feedback.progress(), start + share * (end - start)))
+        self._percent = max(self._percent, start + share * (end - start))
+        self._feedback.setProgress(self._percent)
         if task != self._task or time.monotonic() >= self._text_due:
             # The first estimate is a wild one.
             self._feedback.setProgressText(task if task != self._task else with_time_left)
@@ -83,6 +85,13 @@ def _follow(process: "subprocess.Popen[bytes]", listener: _Listener, stop: Calla
                 if not data:
                     selector.unregister(key.fileobj)
         return not selector.get_map()
+
+
+def _is_cancelled(feedback: QgsProcessingFeedback) -> bool:
+    # QGIS 3.22's batch dialog runs this in the window's own thread, where a click would wait for the end.
+    if QThread.currentThread() == QCoreApplication.instance().thread():
+        QCoreApplication.processEvents()
+    return bool(feedback.isCanceled())
 
 
 def _stop(process: "subprocess.Popen[bytes]", listener: _Listener) -> None:
@@ -112,7 +121,7 @@ def run(
         # QGIS shifts the polygons between datums, so the command need not depend on downloading a grid.
         env=os.environ | {"FREDNET_PROGRESS": "lines", "PROJ_NETWORK": "OFF"},
     ) as process:
-        if not _follow(process, listener, feedback.isCanceled):
+        if not _follow(process, listener, lambda: _is_cancelled(feedback)):
             _stop(process, listener)
             raise Cancelled
     if process.returncode:

@@ -10,6 +10,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
@@ -139,6 +140,12 @@ class Job:
 
     def destination(self, key: str) -> str:
         """Empty if the output is skipped. Each call makes another temporary name."""
+        value = self.parameters.get(key)
+        # The batch dialog would try to load what is left blank there.
+        if isinstance(value, QgsProcessingOutputLayerDefinition) and not (
+            value.sink.staticValue() or value.sink.expressionString()
+        ):
+            return ""
         kind = self.algorithm.parameterDefinition(key).type()
         is_layer = kind in ("rasterDestination", "vectorDestination")
         resolve = self.algorithm.parameterAsOutputLayer if is_layer else self.algorithm.parameterAsFileOutput

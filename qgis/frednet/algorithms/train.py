@@ -9,6 +9,7 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterFile,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterString,
 )
 
 from ..class_names import USUAL_FIELD, class_file
@@ -44,8 +45,8 @@ class Train(Algorithm):
     labels. The edits need not be saved. The class field holds names or numbers, and the layer's categories
     give the colours, and the numbers' names.
 
-    Draw several polygons of each look of each class, spread over the imagery: some are kept back to score
-    the model. Ground outside them is ignored.
+    Draw several polygons of each look of each class, spread over the imagery: a tenth is kept back to
+    choose the best epoch. Ground outside them is ignored.
 
     Fine-tuning starts from a model that knows imagery already, and needs far fewer labels and minutes.
 
@@ -70,7 +71,10 @@ class Train(Algorithm):
             *parameters.label_details(),
             parameters.whole("EPOCHS", "Most epochs"),
             parameters.text("PRESET", "New network: base, small or tiny"),
-            parameters.text("SPLIT", "Split: training, validation and test, as 6:2:2"),
+            # Drawn labels are too few to spare a part for testing. A sample of the map tells more.
+            QgsProcessingParameterString(
+                "SPLIT", "Split: training, validation and test", "9:1:0", optional=True
+            ),
             parameters.text("SET", "Recipe: changes such as batch=8,rate=0.002"),
             parameters.whole("SEED", "Seed"),
             parameters.text("CREDIT", "Credit for the data"),
