@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from measuring import PERIOD, machine, mosaic, verdict
@@ -19,7 +18,7 @@ from support.build import DRIVER_PATH, FREDNET, SAMPLE
 
 os.environ |= {"GDAL_DRIVER_PATH": DRIVER_PATH, "QT_QPA_PLATFORM": "offscreen", "PROJ_NETWORK": "OFF"}
 
-from qgis.core import Qgis, QgsProcessingException, QgsProject, QgsRectangle
+from qgis.core import Qgis, QgsProject, QgsRectangle
 
 from support import toolbox
 from support.toolbox import TEMPORARY, raster, run, run_and_load
@@ -100,8 +99,7 @@ def cancelling():
         threading.Timer(
             3, lambda f=feedback, c=cancelled: (c.append(time.perf_counter()), f.cancel())
         ).start()
-        with suppress(QgsProcessingException):
-            run(name, feedback, **parameters)
+        run(name, feedback, **parameters)
         worst = max(worst, seconds := time.perf_counter() - cancelled[0])
         print(f"{name + ' with tiles of 2048' * bool(more):30}{seconds:9.2f}")
     print(verdict(worst <= 2, "Within 2 s"))

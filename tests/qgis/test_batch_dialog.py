@@ -1,10 +1,12 @@
 """QGIS's batch dialog, which passes what is left blank in ways of its own."""
 
+import time
 from pathlib import Path
 
 import pytest
 from qgis.core import QgsApplication, QgsProject
-from qgis.PyQt.QtCore import QEventLoop, QTimer
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QTextEdit
 
 from support import toolbox
@@ -32,10 +34,15 @@ def filled(name, **values):
 
 def log_after_running(dialog):
     dialog.runAlgorithm()
+    deadline = time.monotonic() + 120
     while QgsApplication.taskManager().countActiveTasks():
-        QgsApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        assert time.monotonic() < deadline, "a task never ends"
+        QgsApplication.processEvents()
+        time.sleep(0.01)
     QgsApplication.processEvents()
-    return dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    log = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    sip.delete(dialog)  # or it would outlive QGIS
+    return log
 
 
 def bands():
@@ -81,8 +88,6 @@ def test_a_row_runs_and_its_layer_loads(name):
 
 def test_cancel_can_be_clicked():
     dialog = filled("map", INPUT=raster(toolbox.huge_mosaic()), OUTPUT="out.tif")
-    clicker = QTimer(interval=400, timeout=dialog.cancelButton().click)
-    clicker.start()
-    assert toolbox.CANCELLED in log_after_running(dialog)
-    clicker.stop()
+    QTimer(dialog, interval=400, timeout=dialog.cancelButton().click).start()
+    assert "Cancelled" in log_after_running(dialog)
     assert not Path("out.tif").exists()

@@ -85,8 +85,7 @@ def has_child():
 def test_cancel_ends_the_command_and_leaves_no_output(name):
     parameters, feedback = toolbox.endless(name), toolbox.Feedback()
     threading.Timer(0.4, feedback.cancel).start()
-    with pytest.raises(QgsProcessingException, match=toolbox.CANCELLED):
-        run(name, feedback, **parameters)
+    assert run(name, feedback, **parameters) == {}
     assert not has_child()
     assert set(os.listdir("out")) <= {".frednet"}  # what resuming needs
 
@@ -101,8 +100,10 @@ def test_a_command_that_does_not_heed_cancel_is_killed_and_cleared_up(monkeypatc
         lambda: seen.extend(os.listdir("out")) or feedback.cancel(), Qt.ConnectionType.DirectConnection
     )
     Path("out").mkdir()
-    with pytest.raises(QgsProcessingException, match=toolbox.CANCELLED):
+    assert (
         run("map", feedback, INPUT=imagery(side=700), GSD="0.1", OUTPUT=str(Path("out/map.tif").absolute()))
+        == {}
+    )
     assert seen
     assert not os.listdir("out")
     assert not has_child()

@@ -25,7 +25,6 @@ from support.build import ROOT, SAMPLE
 
 PLUGINS = ROOT / "qgis"
 TEMPORARY = "TEMPORARY_OUTPUT"
-CANCELLED = "Cancelled"
 NAMES = {1: "wood", 2: "=lawn", 3: "<b>étang"}
 PIXEL_HECTARES = (0.4 / results.UTM_SCALE) ** 2 / 1e4
 

@@ -102,7 +102,9 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             results = self.perform(Job(self, parameters, context, feedback))
         except Cancelled:
-            raise QgsProcessingException("Cancelled.") from None
+            # As QGIS's own algorithms end. An exception would leave a task running in 3.22's batch dialog.
+            feedback.reportError("Cancelled.")
+            return {}
         except OSError as error:
             raise QgsProcessingException(str(error)) from error
         feedback.setProgress(100)
