@@ -45,6 +45,7 @@ class Job:
             feedback,
         )
         self.warnings: list[str] = []
+        self._copies: dict[str, str] = {}  # what each temporary file stands for
 
     def label(self, key: str) -> str:
         return f"“{self.algorithm.parameterDefinition(key).description().partition(':')[0]}”"
@@ -96,7 +97,9 @@ class Job:
             raise QgsProcessingException(
                 f"{self.label(key)}: “{source.sourceName()}” has no features, or none are selected."
             )
-        return vectors.copy_of(source, shift, self.feedback)
+        path = vectors.copy_of(source, shift, self.feedback)
+        self._copies[path] = f"“{source.sourceName()}”"
+        return path
 
     def argument(self, key: str) -> str:
         """A parameter's value as the command takes it."""
@@ -136,7 +139,9 @@ class Job:
             return self.flags("AOI")
         crs = self.raster("INPUT").crs()
         extent = self.algorithm.parameterAsExtentGeometry(self.parameters, "EXTENT", self.context, crs)
-        return [f"--aoi={vectors.outline_of(extent, crs)}"]
+        path = vectors.outline_of(extent, crs)
+        self._copies[path] = self.label("EXTENT")
+        return [f"--aoi={path}"]
 
     def destination(self, key: str) -> str:
         """Empty if the output is skipped. Each call makes another temporary name."""
@@ -170,6 +175,8 @@ class Job:
         return output
 
     def _reword(self, message: str) -> str:
+        for path, name in self._copies.items():
+            message = message.replace(path, name)
         keys = {flag_of(each.name()): each.name() for each in self.algorithm.parameterDefinitions()}
         keys |= self.algorithm.other_flags
         return re.sub(

@@ -115,7 +115,7 @@ def test_a_map_that_is_open_is_replaced_and_shown_anew(here):
     _, (layer,) = run_and_load("map", **parameters)
     layer.dataProvider().bandStatistics(1)
     area = toolbox.scratch("name:string", [((10, 20, 30, 50), "a")])
-    run("map", AOI=area, MIN_CONFIDENCE="0.5", **parameters)
+    run_and_load("map", AOI=area, MIN_CONFIDENCE="0.5", **parameters)
     assert layer.width() < 30
     assert legend(layer)[-1] == "uncertain"
     QgsProject.instance().clear()

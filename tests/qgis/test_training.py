@@ -44,6 +44,9 @@ def test_fine_tuning_on_unsaved_polygons_gives_a_model_a_report_and_a_live_layer
     steps = query("SELECT count(*) FROM steps")
     run("train", ADD_LIVE=False, **parameters, **BRIEF)
     assert query("SELECT count(*) FROM steps") == steps
+    toolbox.draw(labels, toolbox.polygon(0, 0, 5, 5), "pond")
+    with pytest.raises(QgsProcessingException, match=r"“drawn” .* changed.* another “Folder for the model”"):
+        run("train", **parameters, **BRIEF)
 
 
 def test_a_new_layer_of_labels_gives_its_names_and_colours_to_the_model(here):

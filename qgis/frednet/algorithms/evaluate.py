@@ -37,6 +37,7 @@ def _report(job: Job, scores: dict[str, Any]) -> Report:
             f"The label {ignored['label']} is no class's, so its {ignored['pixels']:,} pixels have no score."
         )
     report.classes(scores["classes"], COLUMNS)
+    report.paragraph("Boundary F1 needs a reference in which the classes touch each other.")
     report.heading("Pixels by reference (rows) and map (columns)")
     report.matrix(scores["classes"], scores["confusion"], "no class")
     return report

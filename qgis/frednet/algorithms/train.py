@@ -70,7 +70,7 @@ class Train(Algorithm):
             QgsProcessingParameterBoolean("ADD_LIVE", "Add a live layer of the new model", True),
             *parameters.label_details(),
             parameters.whole("EPOCHS", "Most epochs"),
-            parameters.text("PRESET", "New network: base, small or tiny"),
+            parameters.text("PRESET", "New network instead: base, small or tiny"),
             # Drawn labels are too few to spare a part for testing. A sample of the map tells more.
             QgsProcessingParameterString(
                 "SPLIT", "Split: training, validation and test", "9:1:0", optional=True
@@ -88,7 +88,8 @@ class Train(Algorithm):
         folder = job.destination("OUTPUT")
         labels, flags = parameters.labels_of(job)
         flags += job.flags("MINUTES", "EPOCHS", "PRESET", "SPLIT", "SET", "SEED", "CREDIT")
-        flags += job.flags("FROM") or ["--from=default"] * job.is_ticked("FINE_TUNE")
+        fine_tunes = job.is_ticked("FINE_TUNE") and not job.is_set("PRESET")
+        flags += job.flags("FROM") or ["--from=default"] * fine_tunes
         flags += job.option_flags() + _class_flags(job)
         job.warn_if_temporary(folder, "The model's folder")
         job.run(
