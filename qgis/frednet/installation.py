@@ -33,9 +33,11 @@ def _named_drivers() -> list[Path]:
 def command() -> Path | None:
     """A QGIS that is started from a menu may have a short PATH, so that comes last."""
     for part in [*_named_drivers(), Path(__file__).resolve().parent]:
-        # As far up as PREFIX/share/qgis/python/plugins/frednet lies.
-        for prefix in list(part.parents)[:5]:
-            if shutil.which(program := prefix / "bin/frednet"):
+        # As in PREFIX/lib/gdalplugins and PREFIX/share/qgis/python/plugins.
+        for folder in list(part.parents)[:4]:
+            if folder.name in ("lib", "lib64", "share") and shutil.which(
+                program := folder.parent / "bin/frednet"
+            ):
                 return program
     on_path = shutil.which("frednet")
     return Path(on_path) if on_path else None

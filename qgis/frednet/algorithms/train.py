@@ -45,8 +45,8 @@ class Train(Algorithm):
     labels. The edits need not be saved. The class field holds names or numbers, and the layer's categories
     give the colours, and the numbers' names.
 
-    Draw several polygons of each look of each class, spread over the imagery: a tenth is kept back to
-    choose the best epoch. Ground outside them is ignored.
+    Draw several polygons of each look of each class, spread over the imagery: some are kept back to choose
+    the best epoch. Ground outside them is ignored.
 
     Fine-tuning starts from a model that knows imagery already, and needs far fewer labels and minutes.
 
