@@ -114,8 +114,12 @@ def test_a_map_that_is_open_is_replaced_and_shown_anew(here):
     parameters = {"INPUT": raster(imagery()), "OUTPUT": str(here / "map.tif")}
     _, (layer,) = run_and_load("map", **parameters)
     layer.dataProvider().bandStatistics(1)
+    layer.saveNamedStyle(str(here / "map.qml"))
+    saved = Path("map.qml").read_text()
     area = toolbox.scratch("name:string", [((10, 20, 30, 50), "a")])
     run_and_load("map", AOI=area, MIN_CONFIDENCE="0.5", **parameters)
+    run("map", AOI=area, MIN_CONFIDENCE="0.5", **parameters)
+    assert Path("map.saved.qml").read_text() == saved
     assert layer.width() < 30
     assert legend(layer)[-1] == "uncertain"
     QgsProject.instance().clear()

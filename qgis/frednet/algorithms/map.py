@@ -1,5 +1,6 @@
 """frednet:map"""
 
+import shutil
 from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsProcessingParameterRasterDestination
@@ -9,10 +10,20 @@ from . import parameters
 from .base import Algorithm, Results
 
 
+def _keep_saved_style(job: Job, path: str) -> None:
+    """The command replaces a map's style with the map, and QGIS has asked only about the map."""
+    style = Path(path).with_suffix(".qml")
+    if style.is_file() and b'writtenBy="FreDNet"' not in style.read_bytes():
+        copy = shutil.copy(style, style.with_suffix(".saved.qml"))
+        job.feedback.pushWarning(f"The style that was saved for the old map is kept as {copy}.")
+
+
 def _write(job: Job, path: str, words: list[str], start: float, end: float) -> None:
     middle = start + 0.9 * (end - start)
-    # QGIS has asked about the map. A style of the same name beside a new map is another layer's.
+    # Beside a new map, a style of the same name is another layer's, and the command refuses.
     replacing = ["--overwrite"] * Path(path).exists()
+    if replacing:
+        _keep_saved_style(job, path)
     job.run(
         "map",
         *words,
