@@ -44,9 +44,9 @@ def helps():
 
 
 def test_the_man_page_has_every_flag_and_option(helps):
-    page = run(
-        program("groff"), "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=500n", SHARE / "man/man1/frednet.1"
-    )
+    words = ("-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=500n")
+    # groff has a fault of its own, which a preloaded sanitizer would end it for.
+    page = run(program("groff"), *words, SHARE / "man/man1/frednet.1", env={"LD_PRELOAD": ""})
     assert page.stderr == ""
     sections = {part.split()[0]: " ".join(part.split()) for part in page.stdout.split("\n   frednet ")}
     for command, flags in helps.items():
