@@ -17,5 +17,5 @@ def test_a_batch_uses_every_gpu_unless_one_is_named(stand_in, model, pixels, dev
     printed = batch(model, "sheets", *flags, env=stand_in()).stderr
     assert set(re.findall(r"mapping on CUDA:(\d)", printed)) == used
     assert len(re.findall(r" [1-9]\d* tiles computed", printed)) == len(used)
-    expected = probabilities(write("joined.tif", scene), model, TILE=64)
+    expected = probabilities(write("joined.tif", scene), model, TILE=64, PRECISION="FP32")
     np.testing.assert_allclose(read("maps/mosaic.vrt"), expected, atol=1e-4)
