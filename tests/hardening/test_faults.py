@@ -52,7 +52,7 @@ class Fault:
         return result
 
 
-MEMORY = "out of memory|refuses to start a thread"
+MEMORY = "out of memory|start a thread"
 DISK = "No space left on device|disk is full|disk I/O error|Failed to write whole XML"
 FAULTS = {
     "allocation": Fault(MEMORY, lasts=False),
