@@ -57,6 +57,23 @@ void fn_locator_close(fn_locator locator) {
         OSRRelease(locator.crs);
 }
 
+static OGRCoordinateTransformationH unprojection_to(OGRSpatialReferenceH crs, const char *geographic) {
+    OGRSpatialReferenceH target = OSRNewSpatialReference(NULL);
+    OSRSetFromUserInput(target, geographic);
+    OSRSetAxisMappingStrategy(target, OAMS_TRADITIONAL_GIS_ORDER);
+    OGRCoordinateTransformationH unproject = OCTNewCoordinateTransformation(crs, target);
+    OSRRelease(target);
+    return unproject;
+}
+
+OGRCoordinateTransformationH fn_open_unprojection(OGRSpatialReferenceH crs, double x, double y) {
+    OGRCoordinateTransformationH shifted = fn_is_on_earth(crs) ? unprojection_to(crs, "EPSG:4326") : NULL;
+    if (!shifted || OCTTransform(shifted, 1, &x, &y, NULL))
+        return shifted;
+    OCTDestroyCoordinateTransformation(shifted);
+    return unprojection_to(crs, "+proj=longlat +ellps=WGS84"); /* which names no datum */
+}
+
 /* A world file names no unit. Degrees would be far smaller, and pixel counts start near zero. */
 static bool looks_metric(GDALDatasetH raster) {
     const double smallest_pixel = 1e-3, nearest_origin = 1e4;

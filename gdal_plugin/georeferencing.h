@@ -25,6 +25,10 @@ static inline bool fn_is_on_earth(OGRSpatialReferenceH crs) {
     return crs && !OSRIsLocal(crs);
 }
 
+/* To longitude and latitude on WGS 84, for outlines near (x, y). NULL for a system that is not on the earth.
+ * Where the datum's shift needs a grid that PROJ cannot fetch, an outline does without it. */
+OGRCoordinateTransformationH fn_open_unprojection(OGRSpatialReferenceH crs, double x, double y);
+
 /* Measures between places in a raster, along geodesics. */
 typedef struct fn_surveyor fn_surveyor;
 

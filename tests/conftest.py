@@ -10,6 +10,7 @@ os.environ["GDAL_DRIVER_PATH"] = DRIVER_PATH
 pytest.register_assert_rewrite("support.rasters")
 
 from support import models, rasters  # noqa: E402
+from support.proj_network import no_grids  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

@@ -11,16 +11,6 @@ typedef struct {
     double x[POINTS], y[POINTS];
 } outline;
 
-OGRCoordinateTransformationH fn_open_unprojection(OGRSpatialReferenceH crs) {
-    OGRSpatialReferenceH wgs84 = OSRNewSpatialReference(NULL);
-    OSRImportFromEPSG(wgs84, 4326);
-    OSRSetAxisMappingStrategy(wgs84, OAMS_TRADITIONAL_GIS_ORDER);
-    OGRCoordinateTransformationH unproject =
-        fn_is_on_earth(crs) ? OCTNewCoordinateTransformation(crs, wgs84) : NULL;
-    OSRRelease(wgs84);
-    return unproject;
-}
-
 static bool trace(GDALDatasetH raster, outline *o) {
     static const double CORNERS[][2] = {{0, 0}, {0, 1}, {1, 1}, {1, 0}, {0, 0}};
     for (int i = 0; i < POINTS; i++) {
@@ -32,10 +22,11 @@ static bool trace(GDALDatasetH raster, outline *o) {
     double z[POINTS] = {0};
     int located[POINTS];
     const fn_locator locator = fn_locator_open(raster);
-    OGRCoordinateTransformationH unproject = locator.transformer ? fn_open_unprojection(locator.crs) : NULL;
-    bool ok = unproject &&
-              GDALGenImgProjTransform(locator.transformer, FALSE, POINTS, o->x, o->y, z, located) &&
-              OCTTransform(unproject, POINTS, o->x, o->y, NULL);
+    const bool placed = locator.transformer &&
+                        GDALGenImgProjTransform(locator.transformer, FALSE, POINTS, o->x, o->y, z, located);
+    OGRCoordinateTransformationH unproject =
+        placed ? fn_open_unprojection(locator.crs, o->x[0], o->y[0]) : NULL;
+    bool ok = unproject && OCTTransform(unproject, POINTS, o->x, o->y, NULL);
     for (int i = 0; ok && i < POINTS; i++)
         ok = isfinite(o->x[i] + o->y[i]);
     if (unproject)

@@ -187,18 +187,21 @@ static bool audit_sheet(audit *a, const fn_sheet *own, fn_error *error) {
     return ok;
 }
 
-static OGRCoordinateTransformationH open_to_degrees(const char *system) {
-    OGRSpatialReferenceH crs = *system ? OSRNewSpatialReference(system) : NULL;
-    if (!crs)
-        return NULL;
-    OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
-    OGRCoordinateTransformationH unproject = fn_open_unprojection(crs);
-    OSRRelease(crs);
-    return unproject;
-}
-
 static bool takes_part(const audit *a, const fn_sheet *sheet) {
     return !sheet->fault && a->layers[sheet->mosaic] != FN_NO_LAYER;
+}
+
+static void open_to_degrees(audit *a, const fn_sheet *sheet) {
+    const int system = system_of(a, sheet);
+    const char *text = a->plan->systems[system];
+    OGRSpatialReferenceH crs = *text && !a->to_degrees[system] ? OSRNewSpatialReference(text) : NULL;
+    if (!crs)
+        return;
+    double t[6];
+    transform_of(a, sheet, 0, 0, t);
+    OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
+    a->to_degrees[system] = fn_open_unprojection(crs, t[0], t[3]);
+    OSRRelease(crs);
 }
 
 static bool audit_sheets(audit *a, fn_error *error) {
@@ -206,6 +209,7 @@ static bool audit_sheets(audit *a, fn_error *error) {
     CPLRectObj all = NO_BOX;
     for (const fn_sheet *sheet = first; sheet < end; sheet++)
         if (takes_part(a, sheet)) {
+            open_to_degrees(a, sheet);
             const CPLRectObj box = box_of(a, sheet);
             enclose(&all, box.minx, box.miny);
             enclose(&all, box.maxx, box.maxy);
@@ -234,8 +238,6 @@ bool fn_subtract_overlaps(const fn_plan *plan, const int *layers, fn_tally *tota
     a->plan = plan, a->layers = layers, a->total = total;
     a->to_degrees = CPLCalloc((size_t)systems, sizeof(OGRCoordinateTransformationH));
     CPLPushErrorHandler(CPLQuietErrorHandler); /* PROJ complains of places outside a system */
-    for (int i = 0; i < systems; i++)
-        a->to_degrees[i] = open_to_degrees(plan->systems[i]);
     const bool ok = audit_sheets(a, error);
     CPLPopErrorHandler();
     for (int i = 0; i < systems; i++)

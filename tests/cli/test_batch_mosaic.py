@@ -107,6 +107,17 @@ def test_sheets_on_other_grids_are_mapped_on_their_own(model, pixels):
     assert sum(int(row["pixels"]) for row in table()) == 2 * 9000
 
 
+def test_sheets_of_two_zones_are_placed_where_proj_can_fetch_no_grid(model, pixels, no_grids):
+    os.mkdir("sheets")
+    write("sheets/18.tif", pixels, system=26918, transform=(240_000, 0.4, 0, 4_269_000, 0, -0.4))
+    gdal.Warp("sheets/17.tif", "sheets/18.tif", dstSRS="EPSG:26917")
+    batch(model, "sheets")
+    assert sum(float(row["hectares"]) for row in table()) == pytest.approx(300 * 390 * 0.16 / 1e4, rel=0.05)
+    assert json.loads(Path("maps/18.json").read_text())["bbox"][:2] == pytest.approx(
+        [-77.98, 38.53], abs=0.01
+    )
+
+
 def test_ground_that_other_grids_share_counts_once(model, pixels):
     write_sheet("sheets/main.tif", pixels, 0, 0, 200, 150)
     # Beneath it, a quarter of a pixel aside: two that overlap each other, and one with a hole.

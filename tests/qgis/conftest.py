@@ -13,6 +13,7 @@ os.environ |= {"GDAL_DRIVER_PATH": DRIVER_PATH, "QT_QPA_PLATFORM": "offscreen", 
 from qgis.core import QgsProject
 
 from support import toolbox
+from support.proj_network import no_grids  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,8 +1,5 @@
 """frednet:train and labels."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import numpy as np
 import pytest
 from qgis.core import (
@@ -98,18 +95,6 @@ def test_numbers_take_their_names_from_the_layer(here):
     assert [row[:2] for row in classes] == [(10, "oak, old"), (20, "reed"), (30, "class 30")]
     assert classes[1][2] == "#123456"
     assert "temporary" in feedback.warnings[0]
-
-
-@pytest.fixture
-def no_grids(monkeypatch):
-    """PROJ's network is on, as conda sets it, and its server refuses everything."""
-    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("PROJ_NETWORK", "ON")
-        monkeypatch.setenv("PROJ_NETWORK_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield
-        server.shutdown()
 
 
 def test_a_raster_of_labels_trains_where_proj_can_fetch_no_grid(here, no_grids):

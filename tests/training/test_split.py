@@ -113,3 +113,11 @@ def test_a_copy_of_a_plain_picture_is_the_same_ground():
         write_mask(f"labels/{name}.png", fields(100, 100), **PLAIN)
     prepared = prepare("--val-images", "images/val", "--val-labels", "labels/val")
     assert prepared.column("SELECT split FROM patches") == ["none", "train", "none", "val"]
+
+
+def test_patches_are_placed_where_proj_can_fetch_no_grid(no_grids):
+    nad83 = {"system": 26918, "transform": (327_000, 0.4, 0, 4_269_000, 0, -0.4)}
+    write("images/a.tif", noise(256, 256), **nad83)
+    write_mask("labels/a.tif", fields(256, 256), **nad83)
+    outline = ogr.CreateGeometryFromWkt(prepare().column("SELECT footprint FROM patches")[0])
+    assert outline.Centroid().GetPoint_2D() == pytest.approx((-76.985, 38.552), abs=0.002)

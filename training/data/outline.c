@@ -7,14 +7,13 @@ fn_outliner fn_outliner_open(GDALDatasetH raster) {
     CPLPushErrorHandler(CPLQuietErrorHandler);
     fn_outliner outliner = {.locator = fn_locator_open(raster)};
     const bool located = fn_is_located(raster, outliner.locator);
-    if (located && fn_is_on_earth(outliner.locator.crs)) {
-        OGRSpatialReferenceH earth = OSRNewSpatialReference(SRS_WKT_WGS84_LAT_LONG);
-        OSRSetAxisMappingStrategy(earth, OAMS_TRADITIONAL_GIS_ORDER);
-        outliner.to_earth = OCTNewCoordinateTransformation(outliner.locator.crs, earth);
-        OSRRelease(earth);
-    }
+    fn_point centre = {GDALGetRasterXSize(raster) / 2.0, GDALGetRasterYSize(raster) / 2.0};
+    outliner.frame = located ? FN_FRAME_LOCAL : FN_FRAME_NONE;
+    if (located && fn_outliner_move(&outliner, false, &centre))
+        outliner.to_earth = fn_open_unprojection(outliner.locator.crs, centre.x, centre.y);
+    if (outliner.to_earth)
+        outliner.frame = FN_FRAME_EARTH;
     CPLPopErrorHandler();
-    outliner.frame = outliner.to_earth ? FN_FRAME_EARTH : located ? FN_FRAME_LOCAL : FN_FRAME_NONE;
     return outliner;
 }
 

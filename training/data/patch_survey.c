@@ -78,9 +78,7 @@ static bool locate(scene_survey *s, fn_plot *plot, fn_error *error) {
     }
     fn_unlock(&s->lock);
     return ok ||
-           fn_fail(error, "%s lies off the globe. Check its coordinate system%s", fn_image_of(scene)->path,
-                   OSRGetPROJEnableNetwork() ? ", or set PROJ_NETWORK=OFF if PROJ cannot fetch its grids"
-                                             : "");
+           fn_fail(error, "%s lies off the globe. Check its coordinate system", fn_image_of(scene)->path);
 }
 
 static bool keep_plot(scene_survey *s, fn_window window, const contents *sum, fn_error *error) {
