@@ -1,6 +1,7 @@
 /* Trains a run that `frednet train --prepare-only` has made, on a machine without GDAL.
  *
  *   train_prepared RUN DEVICE [preset=NAME] [recipe=NAME] [minutes=N] [epochs=N] [set=NAME=N,...]
+ *       [credit=TEXT]
  *   train_prepared RUN batches STEPS FILE [recipe=NAME] [set=NAME=N,...]
  *       Writes those steps' pixels and labels to FILE in place of training, and prints each batch's size.
  */
@@ -61,11 +62,15 @@ static bool write_batches(const fn_dataset *data, const fn_training *asked, int 
 
 int main(int argc, char **argv) {
     fn_error error = {"see the head of train_prepared.c for the arguments"};
-    fn_training training = {
-        value_of(argv, "preset=", NULL), value_of(argv, "recipe=", "default"),
-        value_of(argv, "set=", ""),      .minutes = strtod(value_of(argv, "minutes=", "0"), NULL),
-        .started = fn_seconds(),         .epochs = (int)strtol(value_of(argv, "epochs=", "0"), NULL, 10),
-        .threads = fn_core_count(),      .watcher = {go_on, say, NULL}};
+    fn_training training = {.preset = value_of(argv, "preset=", NULL),
+                            .recipe = value_of(argv, "recipe=", "default"),
+                            .changes = value_of(argv, "set=", ""),
+                            .credit = value_of(argv, "credit=", NULL),
+                            .minutes = strtod(value_of(argv, "minutes=", "0"), NULL),
+                            .started = fn_seconds(),
+                            .epochs = (int)strtol(value_of(argv, "epochs=", "0"), NULL, 10),
+                            .threads = fn_core_count(),
+                            .watcher = {go_on, say, NULL}};
     fn_run *run = argc > 2 ? fn_run_open(argv[1], true, &error) : NULL;
     fn_dataset *data = run ? fn_dataset_open(run, &error) : NULL;
     const bool ok =
