@@ -16,10 +16,17 @@ static void keep_first(fn_trap *trap, const char *message) {
     trap->failed = true;
 }
 
+/* GDAL quotes the whole statement, which would leave no room for the cause. */
+static const char *without_sql(const char *message) {
+    static const char END[] = ") failed: ";
+    const char *end = STARTS_WITH(message, "sqlite3_") ? strstr(message, END) : NULL;
+    return end ? end + strlen(END) : message;
+}
+
 static void CPL_STDCALL take_report(CPLErr level, CPLErrorNum number, const char *message) {
     (void)number;
     if (level >= CE_Failure || warns_of_lost_pixels(message))
-        keep_first(CPLGetErrorHandlerUserData(), message);
+        keep_first(CPLGetErrorHandlerUserData(), without_sql(message));
 }
 
 void fn_trap_fail(const char *message) {
