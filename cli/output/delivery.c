@@ -2,11 +2,13 @@
 
 #include "cli/progress.h"
 #include "gdal_plugin/paths.h"
+#include "gdal_plugin/raster_search.h"
 
 #include <errno.h>
 
 /* GDAL would take these for the new file's statistics, overviews and mask. */
 static const char *const STALE_SUFFIXES[] = {".aux.xml", ".ovr", ".msk"};
+#define ASIDE_SUFFIX ".old"
 
 bool fn_delivery_begin(fn_delivery *delivery, const char *target, fn_error *error) {
     const bool ok = fn_delivery_begin_at(delivery, target, ".frednet", error);
@@ -26,22 +28,46 @@ bool fn_delivery_begin_at(fn_delivery *delivery, const char *target, const char 
     return fn_fail(error, "cannot write %s: %s", target, VSIStrerror(errno));
 }
 
-static char *path_in(const char *folder, const fn_delivery *delivery, const char *suffix) {
-    return CPLStrdup(CPLSPrintf("%s/%s%s", folder, CPLGetFilename(delivery->target), suffix));
-}
-
 char *fn_delivery_path(const fn_delivery *delivery, const char *suffix) {
-    return path_in(delivery->staging, delivery, suffix);
+    return CPLStrdup(CPLSPrintf("%s/%s%s", delivery->staging, CPLGetFilename(delivery->target), suffix));
 }
 
-static bool is_companion(const fn_delivery *delivery, const char *name) {
-    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-           strcmp(name, CPLGetFilename(delivery->target)) != 0;
+static char **list_companions(const fn_delivery *delivery) {
+    char **names = VSIReadDir(delivery->staging), **companions = NULL;
+    for (char **name = names; name && *name; name++)
+        if (strcmp(*name, ".") != 0 && strcmp(*name, "..") != 0 &&
+            strcmp(*name, CPLGetFilename(delivery->target)) != 0)
+            companions = CSLAddString(companions, *name);
+    CSLDestroy(names);
+    return companions;
 }
 
-static bool move_into_place(const fn_delivery *delivery, const char *name, fn_error *error) {
-    char *from = fn_absolute_path(name, delivery->staging), *to = fn_absolute_path(name, delivery->folder);
-    const bool ok = VSIRename(from, to) == 0 || fn_fail(error, "cannot write %s: %s", to, VSIStrerror(errno));
+static char **add_if_file(char **names, const char *folder, const char *name) {
+    char *path = fn_absolute_path(name, folder);
+    if (fn_file_exists(path) && !fn_is_folder(path) && CSLFindStringCaseSensitive(names, name) < 0)
+        names = CSLAddString(names, name);
+    CPLFree(path);
+    return names;
+}
+
+/* The files beside the target that describe an older one. */
+static char **list_outdated(const fn_delivery *delivery, char **companions) {
+    char **names = NULL;
+    for (char **name = companions; name && *name; name++)
+        names = add_if_file(names, delivery->folder, *name);
+    for (int i = 0; i < FN_COUNT(STALE_SUFFIXES); i++)
+        names = add_if_file(names, delivery->folder,
+                            CPLSPrintf("%s%s", CPLGetFilename(delivery->target), STALE_SUFFIXES[i]));
+    return names;
+}
+
+static bool refuse(const fn_delivery *delivery, const char *name, fn_error *error) {
+    return fn_fail(error, "cannot write %s/%s: %s", delivery->folder, name, VSIStrerror(errno));
+}
+
+static bool move(const char *name, const char *from_folder, const char *to_folder) {
+    char *from = fn_absolute_path(name, from_folder), *to = fn_absolute_path(name, to_folder);
+    const bool ok = VSIRename(from, to) == 0;
     CPLFree(from);
     CPLFree(to);
     return ok;
@@ -55,32 +81,61 @@ static bool sync_staged(const fn_delivery *delivery, const char *name, fn_error 
     return ok;
 }
 
-static void remove_beside(const fn_delivery *delivery, const char *name) {
-    char *path = fn_absolute_path(name, delivery->folder);
+static void remove_file(const char *name, const char *folder) {
+    char *path = fn_absolute_path(name, folder);
     VSIUnlink(path);
     CPLFree(path);
 }
 
-bool fn_delivery_commit(const fn_delivery *delivery, fn_error *error) {
+/* The target goes last. After a failure, none of the new files is in place. */
+static bool move_in(const fn_delivery *delivery, char **companions, fn_error *error) {
     const char *own_name = CPLGetFilename(delivery->target);
-    char **names = VSIReadDir(delivery->staging);
-    /* A disk may own up to being full only now, and nothing has been touched yet. */
-    bool ok = sync_staged(delivery, own_name, error);
-    for (int i = 0; ok && names && names[i]; i++)
-        ok = !is_companion(delivery, names[i]) || sync_staged(delivery, names[i], error);
+    const int count = CSLCount(companions);
     int moved = 0;
-    for (; ok && names && names[moved]; moved += ok)
-        ok = !is_companion(delivery, names[moved]) || move_into_place(delivery, names[moved], error);
-    for (int i = 0; ok && i < FN_COUNT(STALE_SUFFIXES); i++) {
-        const char *stale = CPLSPrintf("%s%s", own_name, STALE_SUFFIXES[i]);
-        if (CSLFindStringCaseSensitive(names, stale) < 0)
-            remove_beside(delivery, stale);
+    while (moved < count && move(companions[moved], delivery->staging, delivery->folder))
+        moved++;
+    if (moved == count && move(own_name, delivery->staging, delivery->folder))
+        return true;
+    refuse(delivery, moved < count ? companions[moved] : own_name, error);
+    while (moved)
+        remove_file(companions[--moved], delivery->folder);
+    return false;
+}
+
+/* The outdated files wait in a folder of their own, and come back if the old target stays. */
+static bool replace(const fn_delivery *delivery, char **companions, char **outdated, fn_error *error) {
+    char aside[sizeof delivery->staging + sizeof ASIDE_SUFFIX];
+    snprintf(aside, sizeof aside, "%s" ASIDE_SUFFIX, delivery->staging);
+    bool ok = VSIMkdir(aside, 0777) == 0 || refuse(delivery, *outdated, error);
+    int moved = 0;
+    /* Another process that delivers the same file may have been faster. */
+    for (; ok && outdated[moved]; moved += ok)
+        ok = move(outdated[moved], delivery->folder, aside) || errno == ENOENT ||
+             refuse(delivery, outdated[moved], error);
+    ok = ok && move_in(delivery, companions, error);
+    while (moved--)
+        if (ok)
+            remove_file(outdated[moved], aside);
+        else
+            move(outdated[moved], aside, delivery->folder);
+    if (VSIRmdir(aside) != 0 && !ok && fn_is_folder(aside)) {
+        const fn_error cause = *error;
+        fn_error_set(error, "%s. The files that lay beside it are in %s", cause.message, aside);
     }
-    ok = ok && move_into_place(delivery, own_name, error);
-    while (!ok && moved-- && !fn_file_exists(delivery->target))
-        if (is_companion(delivery, names[moved]))
-            remove_beside(delivery, names[moved]);
-    CSLDestroy(names);
+    return ok;
+}
+
+bool fn_delivery_commit(const fn_delivery *delivery, fn_error *error) {
+    char **companions = list_companions(delivery);
+    /* A disk may own up to being full only now, and nothing has been touched yet. */
+    bool ok = sync_staged(delivery, CPLGetFilename(delivery->target), error);
+    for (char **name = companions; ok && name && *name; name++)
+        ok = sync_staged(delivery, *name, error);
+    char **outdated = list_outdated(delivery, companions);
+    ok = ok &&
+         (outdated ? replace(delivery, companions, outdated, error) : move_in(delivery, companions, error));
+    CSLDestroy(outdated);
+    CSLDestroy(companions);
     return ok;
 }
 

@@ -16,7 +16,8 @@ bool fn_delivery_begin(fn_delivery *delivery, const char *target, fn_error *erro
 bool fn_delivery_begin_at(fn_delivery *delivery, const char *target, const char *stem, fn_error *error);
 /* Where to write the file that will be the target's name followed by `suffix`. Free it with CPLFree. */
 char *fn_delivery_path(const fn_delivery *delivery, const char *suffix);
-/* Moves everything into place, the target last, and removes what described an older target. */
+/* Moves everything into place, the target last, and removes what described an older target. After a
+ * failure, an older target is as it was. */
 bool fn_delivery_commit(const fn_delivery *delivery, fn_error *error);
 /* Removes whatever was not committed. */
 void fn_delivery_end(fn_delivery *delivery);

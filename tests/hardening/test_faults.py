@@ -62,6 +62,11 @@ FAULTS = {
 }
 
 
+def count_chances(sound):
+    assert sound.returncode == 0, sound.stderr
+    return int(re.search(r"chances to fail: (\d+)", sound.stderr)[1])
+
+
 def sweep(fault, command, check, whole=False):
     """`command` writes into the folder "out". "sound" holds what it writes when nothing fails."""
 
@@ -70,10 +75,8 @@ def sweep(fault, command, check, whole=False):
         Path("out").mkdir()
         return fault.run([str(word) for word in command], n)
 
-    sound = attempt(0)
-    assert sound.returncode == 0, sound.stderr
+    chances = range(1, count_chances(attempt(0)) + 1)
     shutil.copytree("out", "sound")
-    chances = range(1, int(re.search(r"chances to fail: (\d+)", sound.stderr)[1]) + 1)
     whole |= "FREDNET_SWEEP" in os.environ
     tried = chances if whole else random.Random(0).sample(chances, min(TRIALS, len(chances)))
     wrong, failures = [], 0
@@ -112,6 +115,29 @@ def test_a_map_is_whole_or_absent(fault):
     """GDAL passes over a failure of two of the writes, so each is tried."""
     command = map_command("map.tif", "--num-threads", 2)
     sweep(FAULTS[fault], command, check_whole_or_absent, whole=fault == "write")
+
+
+@pytest.mark.parametrize("fault", ["write", pytest.param("all_writes", marks=pytest.mark.large)])
+def test_a_failed_overwrite_leaves_the_old_map_with_its_own_side_cars(fault):
+    """The last chances are the renames. Where those keep failing, the error says where the side-cars are."""
+    old = {f"map.{end}": f"old {end}".encode() for end in ("tif", "qml", "tif.aux.xml", "tif.ovr")}
+
+    def attempt(n):
+        shutil.rmtree("out", ignore_errors=True)
+        Path("out").mkdir()
+        for name, contents in old.items():
+            Path("out", name).write_bytes(contents)
+        return FAULTS[fault].run([str(word) for word in map_command("map.tif", "--overwrite")], n)
+
+    chances = count_chances(attempt(0))
+    assert sorted(path.name for path in Path("out").iterdir()) == ["map.qml", "map.tif", "map.tif.aux.xml"]
+    for n in range(chances - 6, chances + 1):
+        result = attempt(n)
+        found = files_in("out")
+        assert result.returncode == 1 and re.search(FAULTS[fault].causes, result.stderr)
+        assert {Path(name).name: contents for name, contents in found.items()} == old
+        assert found == old or FAULTS[fault].lasts
+        assert all(str(Path(name).parent) in result.stderr for name in found.keys() - old.keys())
 
 
 @pytest.mark.large
