@@ -130,11 +130,9 @@ static bool check_folder(const char *folder, fn_error *error) {
 }
 
 static bool report(fn_run *run, const fn_dataset *data, const fn_training *training, fn_error *error) {
-    char path[FN_MAX_PATH], line[2 * FN_MAX_PATH];
-    double best_epoch, diverged_at;
-    if (!fn_run_number(run, &best_epoch, error, "SELECT best_epoch FROM run", "") ||
-        !fn_run_number(run, &diverged_at, error, "SELECT max(step) FROM steps, run WHERE state = 'diverged'",
-                       ""))
+    char path[FN_MAX_PATH];
+    double best_epoch;
+    if (!fn_run_number(run, &best_epoch, error, "SELECT best_epoch FROM run", ""))
         return false;
     fn_model *model = best_epoch > 0 ? fn_model_open(fn_run_path(run, FN_RUN_MODEL, path), error) : NULL;
     const bool ok =
@@ -142,19 +140,35 @@ static bool report(fn_run *run, const fn_dataset *data, const fn_training *train
         fn_write_report(&(fn_assessor){run, data, training->device, training->threads, training->watcher},
                         model, error);
     fn_model_release(model);
-    snprintf(line, sizeof line, "The report is %s%s", fn_run_path(run, FN_RUN_REPORT, path),
-             best_epoch > 0 ? ", beside " FN_RUN_MODEL : "");
     if (ok)
-        training->watcher.say(training->watcher.context, line);
-    return ok && (isnan(diverged_at) ||
-                  fn_fail(error,
-                          "the run diverged by step %.0f. %s. Try a lower rate, as in --set rate=0.001, or "
-                          "on a GPU --precision fp32, with "
-                          "another --out",
-                          diverged_at,
-                          best_epoch > 0 ? CPLSPrintf("Its best model, of epoch %.0f, is kept as %s",
-                                                      best_epoch, fn_run_path(run, FN_RUN_MODEL, path))
-                                         : "It has no model"));
+        fn_say(training->watcher, "The report is %s%s", fn_run_path(run, FN_RUN_REPORT, path),
+               best_epoch > 0 ? ", beside " FN_RUN_MODEL : "");
+    return ok;
+}
+
+static bool refuse_outcome(void *run, sqlite3_stmt *row, fn_error *error) {
+    char path[FN_MAX_PATH];
+    const int steps = sqlite3_column_int(row, 1), best_epoch = sqlite3_column_int(row, 2);
+    if (!sqlite3_column_int(row, 0))
+        return fn_fail(
+            error,
+            "the run has no model: after only %d steps, the network still overflows in validation. "
+            "Give it more --epochs or --minutes, with another --out",
+            steps);
+    return fn_fail(error,
+                   "the run diverged by step %d. %s. Try a lower rate, as in --set rate=0.001, or on a GPU "
+                   "--precision fp32, with another --out",
+                   steps,
+                   best_epoch ? CPLSPrintf("Its best model, of epoch %d, is kept as %s", best_epoch,
+                                           fn_run_path(run, FN_RUN_MODEL, path))
+                              : "It has no model");
+}
+
+static bool check_outcome(fn_run *run, fn_error *error) {
+    return fn_run_query(run, refuse_outcome, run, error,
+                        "SELECT state = 'diverged', (SELECT max(step) FROM steps), best_epoch FROM run "
+                        "WHERE state = 'diverged' OR (state = 'finished' AND best_epoch IS NULL)",
+                        "");
 }
 
 static bool carry_out(const request *asked, fn_error *error) {
@@ -162,7 +176,7 @@ static bool carry_out(const request *asked, fn_error *error) {
     fn_dataset *data =
         run && fn_prepare(run, &asked->preparation, error) ? fn_dataset_open(run, error) : NULL;
     const bool ok = data && (asked->flags[PREPARE_ONLY] || fn_train(run, data, &asked->training, error)) &&
-                    report(run, data, &asked->training, error);
+                    report(run, data, &asked->training, error) && check_outcome(run, error);
     fn_dataset_close(data);
     fn_run_close(run);
     return ok;

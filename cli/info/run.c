@@ -18,17 +18,13 @@ static const char ROWS[] =
     "UNION ALL SELECT 'Settings', flag || ' ' || value FROM (" FN_SETTINGS_QUERY ") "
     "UNION ALL SELECT 'Tiles', printf('%d with an overlap of %d', tile, overlap) FROM tilings WHERE chosen";
 
-static const char *text_at(sqlite3_stmt *row, int column) {
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? text : "";
-}
-
 enum { LABEL_SIZE = 16 };
 
 static bool print_labelled(void *last_label, sqlite3_stmt *row, fn_error *error) {
     (void)error;
-    fn_print_row(strcmp(last_label, text_at(row, 0)) != 0 ? text_at(row, 0) : "", "%s", text_at(row, 1));
-    snprintf(last_label, LABEL_SIZE, "%s", text_at(row, 0));
+    fn_print_row(strcmp(last_label, fn_text_at(row, 0)) != 0 ? fn_text_at(row, 0) : "", "%s",
+                 fn_text_at(row, 1));
+    snprintf(last_label, LABEL_SIZE, "%s", fn_text_at(row, 0));
     return true;
 }
 
@@ -36,16 +32,17 @@ static bool print_progress(void *context, sqlite3_stmt *row, fn_error *error) {
     (void)context, (void)error;
     enum { STATE, EPOCH, STEP, SECONDS, DEVICE, LOSS, RATE, BEST, MIOU, WRITTEN };
     char duration[FN_DURATION_TEXT];
-    fn_print_row("State", "%s", text_at(row, STATE));
+    fn_print_row("State", "%s", fn_text_at(row, STATE));
     if (sqlite3_column_int(row, STEP))
         fn_print_row("Progress", "epoch %d, step %d, after %s on %s", sqlite3_column_int(row, EPOCH),
                      sqlite3_column_int(row, STEP),
-                     fn_duration_text(sqlite3_column_double(row, SECONDS), duration), text_at(row, DEVICE));
+                     fn_duration_text(sqlite3_column_double(row, SECONDS), duration),
+                     fn_text_at(row, DEVICE));
     if (sqlite3_column_type(row, LOSS) != SQLITE_NULL)
         fn_print_row("", "loss %.4g, learning rate %.3g", sqlite3_column_double(row, LOSS),
                      sqlite3_column_double(row, RATE));
     if (sqlite3_column_type(row, WRITTEN) != SQLITE_NULL)
-        fn_print_row("Checkpoint", "%s UTC", text_at(row, WRITTEN));
+        fn_print_row("Checkpoint", "%s UTC", fn_text_at(row, WRITTEN));
     if (sqlite3_column_type(row, MIOU) != SQLITE_NULL)
         fn_print_row("Best", "epoch %d, with a validation mIoU of %.2f%%", sqlite3_column_int(row, BEST),
                      100 * sqlite3_column_double(row, MIOU));

@@ -131,7 +131,7 @@ def test_changed_settings_are_named_and_the_run_is_left_as_it_is():
     before = Path("run/model.safetensors").read_bytes()
     for flags, settings, words in (
         (("--epochs", 2), {}, "--epochs has changed since the run in run began: it was 1, and is now 2"),
-        (("--epochs", 1), {"network": ()}, "it was tiny, and is now small"),
+        (("--epochs", 1), {"network": ("--preset", "small")}, "it was tiny, and is now small"),
         (("--epochs", 1), {"changes": QUICK + ",rate=0.1"}, "--set rate has changed"),
         (("--epochs", 1, "--no-ffm"), {}, "--no-ffm has changed"),
         (("--epochs", 1, "--seed", 1), {}, "--seed has changed"),
@@ -141,6 +141,17 @@ def test_changed_settings_are_named_and_the_run_is_left_as_it_is():
         assert (result.returncode, words in result.stderr) == (1, True), result.stderr
     assert "has ended already" in train("--epochs", 1, network=("--preset", "TINY")).stdout
     assert Path("run/model.safetensors").read_bytes() == before
+
+
+def test_a_resumed_run_takes_its_own_values_before_the_defaults():
+    """To this release, the values that a run took from another's defaults look like these."""
+    changes = QUICK + ",rate=0.003,dice=0.25,checkpoint-seconds=0"
+    train("--epochs", 3, out="unbroken", changes=changes)
+    with subprocess.Popen(command("--epochs", 3, "--quiet", changes=changes)) as process:
+        wait_for_step(process, 1)
+        process.send_signal(signal.SIGINT)
+    assert "Resuming after step" in train("--epochs", 3, network=(), changes="").stdout
+    assert_same_runs("run", "unbroken")
 
 
 @pytest.mark.large
@@ -234,23 +245,32 @@ def test_a_diverged_run_says_so_and_keeps_its_best_model(quickly):
     assert rasters.classes("images/a.tif", model_of()).shape == (256, 320)
 
 
-def test_running_statistics_that_lag_are_no_divergence():
+def train_with_lagging_statistics(epochs):
     """They begin far off for these weights, so the first validations overflow."""
     start = random_model("start.safetensors", width=16, depths=(2, 2) + (0,) * 6)
     for name, tensor in start.weights.items():
         if name.endswith("running_mean"):
             tensor.fill_(-1e21)
     start = start.changed(start.path)
-    train(
-        "--epochs",
-        6,
-        "--precision",
-        "fp32",
+    return train(
+        *("--epochs", epochs, "--precision", "fp32"),
+        check=False,
         network=("--from", start.path),
         changes="batch=2,crop=64,epoch-steps=15,widen=0",
     )
+
+
+def test_running_statistics_that_lag_are_no_divergence():
+    assert train_with_lagging_statistics(6).returncode == 0
     scores = [miou for (miou,) in query("SELECT miou FROM epochs")]
     assert (scores[0], scores[-1] > 0) == (None, True)
+
+
+def test_a_run_that_ends_before_its_statistics_settle_is_called_too_short():
+    result = train_with_lagging_statistics(1)
+    assert (result.returncode, "no model: after only 15 steps" in result.stderr) == (1, True)
+    assert query("SELECT state, best_epoch FROM run") == [("finished", None)]
+    assert "too short to leave a model" in Path("run/report.html").read_text()
 
 
 def test_a_run_that_overflows_at_once_leaves_no_model():

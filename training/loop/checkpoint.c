@@ -31,9 +31,10 @@ static size_t place_in_standing(size_t byte) {
     return STORED[byte / sizeof(double)] + byte % sizeof(double);
 }
 
-fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, fn_error *error) {
+fn_model *fn_model_of(const fn_parameters *parameters, const float *values, const fn_metadata *about,
+                      fn_error *error) {
     fn_bytes file = {0};
-    fn_model *model = fn_model_encode(&trainer->parameters, values, &trainer->about, &file, error)
+    fn_model *model = fn_model_encode(parameters, values, about, &file, error)
                           ? fn_model_decode(file, "the trained model", error)
                           : NULL;
     fn_free_large(file.data);

@@ -1,3 +1,4 @@
+/* Chooses the device to train on. */
 #include "training/loop/trainer.h"
 
 #include "engine/base/random.h"
@@ -62,40 +63,27 @@ static bool learns_as_the_cpu(const fn_device *gpu, const fn_device *cpu, const 
                            100 * difference));
 }
 
-static bool choose_locked(fn_device_request request, const fn_model *model, fn_team *team,
-                          fn_device_choice *choice, fn_error *error) {
-    fn_lock(&fn_shared);
-    const bool ok = fn_device_choose(request, model, team, choice, error);
-    fn_unlock(&fn_shared);
-    if (!ok || choice->device.backend != &fn_cpu_backend)
-        return ok;
-    choice->device.fp32 = true; /* the CPU trains in nothing else */
-    return fn_cpu_backend.identify(&choice->device, error);
-}
-
 static bool choose(fn_trainer *trainer, const fn_parameters *parameters, const fn_model *model,
                    fn_error *error) {
-    fn_device_choice choice, cpu;
-    trainer->request = trainer->asked->device;
-    if (!choose_locked(trainer->request, model, trainer->team, &choice, error))
+    fn_device_choice choice;
+    fn_lock(&fn_shared);
+    const bool ok = fn_device_choose(trainer->asked->device, model, trainer->team, &choice, error);
+    fn_unlock(&fn_shared);
+    if (!ok)
         return false;
-    if (trainer->request.kind == FN_DEVICE_AUTO && choice.device.backend != &fn_cpu_backend) {
-        if (!choose_locked((fn_device_request){.kind = FN_DEVICE_CPU}, model, trainer->team, &cpu, error))
-            return false;
+    const bool has_gpu = choice.device.backend != &fn_cpu_backend;
+    if (has_gpu && trainer->asked->device.kind == FN_DEVICE_AUTO)
         choice.passed_over_gpu =
-            !learns_as_the_cpu(&choice.device, &cpu.device, parameters, trainer->team, &choice.reason);
-        choice.device = choice.passed_over_gpu ? cpu.device : choice.device;
-    }
+            !learns_as_the_cpu(&choice.device, &trainer->device, parameters, trainer->team, &choice.reason);
     if (choice.passed_over_gpu)
         fn_trainer_say(trainer, "The GPU is not used: %s", choice.reason.message);
-    trainer->device = choice.device;
-    trainer->request.kind = choice.device.backend == &fn_cpu_backend ? FN_DEVICE_CPU : FN_DEVICE_CUDA;
-    trainer->request.fp32 = choice.device.fp32;
+    else if (has_gpu)
+        trainer->device = choice.device;
     return true;
 }
 
 /* On a small network of its own, since the run's depends on the device. */
-bool fn_choose_training_device(fn_trainer *trainer, fn_error *error) {
+static bool try_gpu(fn_trainer *trainer, fn_error *error) {
     const fn_graph architecture = {BANDS, CLASSES, 16, .depths = {1, 0, 0, 0, 0, 0, 0, 1}};
     fn_metadata about = {.type = fn_value_type_named("Float32"), .tile = SIDE};
     for (int i = 0; i < BANDS; i++) {
@@ -103,16 +91,25 @@ bool fn_choose_training_device(fn_trainer *trainer, fn_error *error) {
         about.classes[i] = (fn_class){.value = i, .name = ""};
     }
     fn_parameters parameters = {0};
-    fn_bytes file = {0};
     bool ok = fn_parameters_create(&parameters, &architecture, error);
     if (ok)
         fn_parameters_randomise(&parameters, 0);
-    fn_model *model = ok && fn_model_encode(&parameters, parameters.values, &about, &file, error)
-                          ? fn_model_decode(file, "the trial network", error)
-                          : NULL;
+    fn_model *model = ok ? fn_model_of(&parameters, parameters.values, &about, error) : NULL;
     ok = model && choose(trainer, &parameters, model, error);
     fn_model_release(model);
-    fn_free_large(file.data);
     fn_parameters_free(&parameters);
     return ok;
+}
+
+bool fn_choose_training_device(fn_trainer *trainer, fn_error *error) {
+    fn_device *device = &trainer->device;
+    *device = (fn_device){&fn_cpu_backend, .fp32 = true}; /* the CPU trains in nothing else */
+    if (!fn_cpu_backend.identify(device, error) ||
+        (trainer->asked->device.kind != FN_DEVICE_CPU && !try_gpu(trainer, error)))
+        return false;
+    trainer->request =
+        (fn_device_request){.kind = device->backend == &fn_cpu_backend ? FN_DEVICE_CPU : FN_DEVICE_CUDA,
+                            .index = device->index,
+                            .fp32 = device->fp32};
+    return true;
 }

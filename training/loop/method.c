@@ -44,6 +44,11 @@ static bool refuse_name(const char *change, int length, fn_error *error) {
                    names);
 }
 
+bool fn_method_allows(const fn_method_field *field, double value) {
+    return value >= field->low && value <= field->high &&
+           (field->multiple == 0 || fmod(value, field->multiple) == 0);
+}
+
 static bool apply_change(const char *change, size_t length, fn_method *method, fn_error *error) {
     const size_t name_length = strcspn(change, " =,");
     const char *equals = change + name_length + strspn(change + name_length, " ");
@@ -58,8 +63,7 @@ static bool apply_change(const char *change, size_t length, fn_method *method, f
                        field->name);
     char *end;
     const double value = *fn_method_value(method, field) = strtod(equals + 1, &end);
-    if (end > equals + 1 && end + strspn(end, " ") == change + length && value >= field->low &&
-        value <= field->high && (field->multiple == 0 || fmod(value, field->multiple) == 0))
+    if (end > equals + 1 && end + strspn(end, " ") == change + length && fn_method_allows(field, value))
         return true;
     return fn_fail(error, "--set %.*s: it must be %s from %g to %g", (int)length, change,
                    field->multiple > 1   ? "a multiple of 64"
@@ -68,11 +72,22 @@ static bool apply_change(const char *change, size_t length, fn_method *method, f
                    field->low, field->high);
 }
 
+bool fn_method_change(fn_method *method, const char *changes, fn_error *error) {
+    for (const char *change = changes; *(change += strspn(change, ", "));) {
+        const size_t length = strcspn(change, ",");
+        if (!apply_change(change, length, method, error))
+            return false;
+        change += length;
+    }
+    return true;
+}
+
 bool fn_method_choose(fn_method_choice choice, fn_method *method, fn_error *error) {
     const bool paper = !strcasecmp(choice.recipe, "paper");
     if (!paper && strcasecmp(choice.recipe, "default") != 0)
         return fn_fail(error, "--recipe must be default or paper, not '%s'", choice.recipe);
     *method = (fn_method){.samples_crops = !paper};
+    /* A run does not store these, so changing one would change the schedule of paused runs. */
     method->epochs = choice.epochs ? choice.epochs : paper ? 500 : choice.timed ? MOST_EPOCHS : 100;
     for (const fn_method_field *field = fn_method_fields; field < fn_method_fields + fn_method_field_count;
          field++)
@@ -81,13 +96,7 @@ bool fn_method_choose(fn_method_choice choice, fn_method *method, fn_error *erro
         method->batch = GPU_BATCH, method->crop = GPU_CROP, method->widen = 0;
     if (!paper && choice.fine_tunes)
         method->rate /= 2;
-    for (const char *change = choice.changes; *(change += strspn(change, ", "));) {
-        const size_t length = strcspn(change, ",");
-        if (!apply_change(change, length, method, error))
-            return false;
-        change += length;
-    }
-    return true;
+    return fn_method_change(method, choice.changes, error);
 }
 
 bool fn_apply_preset(const char *preset, fn_graph *architecture, fn_error *error) {

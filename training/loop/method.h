@@ -38,6 +38,9 @@ typedef struct fn_method_choice {
 } fn_method_choice;
 
 bool fn_method_choose(fn_method_choice choice, fn_method *method, fn_error *error);
+/* The last part of that: applies a choice's `changes`. */
+bool fn_method_change(fn_method *method, const char *changes, fn_error *error);
+bool fn_method_allows(const fn_method_field *field, double value);
 
 /* Sets the width and the depths. */
 bool fn_apply_preset(const char *preset, fn_graph *architecture, fn_error *error);

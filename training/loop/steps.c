@@ -127,6 +127,22 @@ static bool take_step(loop *l, fn_error *error) {
            record_steps(l, error);
 }
 
+static bool checkpoint(loop *l, fn_error *error) {
+    const double started = fn_seconds(), asked = l->trainer->method.checkpoint_seconds;
+    l->at->seconds = started - l->origin;
+    const bool ok = record_steps(l, error) && fn_save_checkpoint(l->trainer, error);
+    l->checkpoint_due =
+        fn_seconds() + (asked > 0 ? fmax(asked, CHECKPOINT_PAUSE * (fn_seconds() - started)) : 0);
+    return ok;
+}
+
+/* For a failure between steps, such as an interruption: the run loses nothing. */
+static bool pause_run(loop *l) {
+    fn_error ignored;
+    checkpoint(l, &ignored);
+    return false;
+}
+
 static int most_validated(const loop *l) {
     const fn_trainer *trainer = l->trainer;
     const double trained = trainer->sampler.epoch_steps * trainer->method.batch *
@@ -146,7 +162,7 @@ static bool validate(loop *l, int epoch, double *miou, fn_error *error) {
         return false;
     if (!fn_all_finite(trainer->parameters.values, trainer->parameters.count))
         return true;
-    fn_model *model = fn_trainer_model(trainer, trainer->parameters.values, error);
+    fn_model *model = fn_model_of(&trainer->parameters, trainer->parameters.values, &trainer->about, error);
     const bool ok = model && fn_validate(&assessor, model, epoch, most_validated(l), miou, error);
     fn_model_release(model);
     l->at->validation_seconds = fn_seconds() - started;
@@ -160,8 +176,10 @@ static bool end_epoch(loop *l, bool out_of_time, fn_error *error) {
     const int epoch = epoch_of(l, (int)at->steps);
     const double loss = at->epoch_loss / at->epoch_updates;
     double miou;
-    if (!record_steps(l, error) || !validate(l, epoch, &miou, error))
+    if (!record_steps(l, error))
         return false;
+    if (!validate(l, epoch, &miou, error))
+        return pause_run(l);
     at->diverged = (isnan(miou) && at->updates >= SETTLING_UPDATES) ||
                    loss > DIVERGED_LOSS * (log(trainer->data->classes) + method->dice);
     const bool is_best = at->diverged == 0 && !isnan(miou) && (at->best_epoch == 0 || miou > at->best_miou);
@@ -177,17 +195,9 @@ static bool end_epoch(loop *l, bool out_of_time, fn_error *error) {
     at->epoch_loss = at->epoch_updates = 0;
     at->ended = out_of_time || epoch >= method->epochs ||
                 (method->patience > 0 && epoch - at->best_epoch >= method->patience);
-    at->diverged = at->diverged > 0 || (at->ended > 0 && at->best_epoch == 0);
+    /* With sound steps, a run that ends without a model was only too short. */
+    at->diverged = at->diverged > 0 || (at->ended > 0 && at->best_epoch == 0 && at->failures > 0);
     return true;
-}
-
-static bool checkpoint(loop *l, fn_error *error) {
-    const double started = fn_seconds(), asked = l->trainer->method.checkpoint_seconds;
-    l->at->seconds = started - l->origin;
-    const bool ok = record_steps(l, error) && fn_save_checkpoint(l->trainer, error);
-    l->checkpoint_due =
-        fn_seconds() + (asked > 0 ? fmax(asked, CHECKPOINT_PAUSE * (fn_seconds() - started)) : 0);
-    return ok;
 }
 
 /* An epoch's end comes before the next step, so that a checkpoint may lie between it and its last step. */
@@ -207,13 +217,10 @@ static bool run_loop(loop *l, fn_error *error) {
     const double resumed_at = share_before(l, (int)l->at->steps + 1);
     while (l->at->ended == 0 && l->at->diverged == 0) {
         const double done = (share_before(l, (int)l->at->steps + 1) - resumed_at) / (1 - resumed_at);
-        if (!(watcher.progress(watcher.context, "Training", fmin(done, 1)) || fn_fail_interrupted(error)) ||
-            !advance(l, error)) {
-            fn_error ignored;
-            if (!strcmp(error->message, FN_INTERRUPTED))
-                checkpoint(l, &ignored);
+        if (!(watcher.progress(watcher.context, "Training", fmin(done, 1)) || fn_fail_interrupted(error)))
+            return pause_run(l);
+        if (!advance(l, error))
             return false;
-        }
         if ((l->at->ended > 0 || l->at->diverged > 0 || fn_seconds() >= l->checkpoint_due) &&
             !checkpoint(l, error))
             return false;

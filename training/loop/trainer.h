@@ -5,6 +5,8 @@
 #include "training/loop/sampler.h"
 #include "training/loop/training.h"
 
+enum { FN_SETTING_SIZE = 64 };
+
 /* With the learner's state and the best weights, all that a checkpoint holds. */
 typedef struct fn_standing {
     double steps, updates, epochs; /* that are done; an update is a step with a finite gradient */
@@ -23,8 +25,7 @@ typedef struct fn_trainer {
     fn_team *team;
     fn_device device;
     fn_device_request request; /* for that very device */
-    const char *preset;
-    bool gpu_defaults;
+    char preset[FN_SETTING_SIZE];
     fn_method method;
     fn_parameters parameters; /* between steps, their values are room for a block of the learner's */
     fn_metadata about;
@@ -48,6 +49,12 @@ static inline fn_assessor fn_trainer_assessor(const fn_trainer *trainer) {
  */
 bool fn_choose_training_device(fn_trainer *trainer, fn_error *error);
 
+/* settings.c: sets `preset` and `method`. */
+bool fn_choose_settings(fn_trainer *trainer, fn_error *error);
+/* Checks the settings against the stored ones. Only `keep` stores them, so that those that cannot run may
+ * still be changed. */
+bool fn_settle(fn_trainer *trainer, bool keep, fn_error *error);
+
 /* start.c */
 bool fn_choose_architecture(const fn_training *asked, const char *preset, fn_graph *architecture,
                             fn_error *error);
@@ -61,7 +68,8 @@ bool fn_save_checkpoint(fn_trainer *trainer, fn_error *error);
 bool fn_resume(fn_trainer *trainer, fn_error *error);
 void fn_remove_checkpoint(const fn_trainer *trainer);
 /* The model of a block of values. */
-fn_model *fn_trainer_model(const fn_trainer *trainer, const float *values, fn_error *error);
+fn_model *fn_model_of(const fn_parameters *parameters, const float *values, const fn_metadata *about,
+                      fn_error *error);
 /* Writes the best weights as the run's model. */
 bool fn_keep_best_model(fn_trainer *trainer, fn_error *error);
 

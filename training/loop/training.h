@@ -20,6 +20,6 @@ typedef struct fn_training {
 /* Checks what needs neither data nor a device, so that a typing error does not wait for the preparation. */
 bool fn_check_training(const fn_training *training, fn_error *error);
 
-/* Leaves the run 'finished' or 'diverged', with its best model written unless it diverged before it had one.
+/* Leaves the run 'finished' or 'diverged', with its best model written unless every validation overflowed.
  * On a run that is either already, it only checks the settings. After any failure the same call resumes. */
 bool fn_train(fn_run *run, const fn_dataset *data, const fn_training *training, fn_error *error);

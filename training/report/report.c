@@ -45,7 +45,7 @@ static bool put_progress(void *context, sqlite3_stmt *row, fn_error *error) {
         fn_page_count(page, sqlite3_column_int64(row, 2));
         fn_page_put(page, " steps, %.1f %s) on ", seconds < 7200 ? seconds / 60 : seconds / 3600,
                     seconds < 7200 ? "minutes" : "hours");
-        fn_page_text(page, (const char *)sqlite3_column_text(row, 4));
+        fn_page_text(page, fn_text_at(row, 4));
         fn_page_put(page, ". ");
     }
     if (best)
@@ -54,6 +54,8 @@ static bool put_progress(void *context, sqlite3_stmt *row, fn_error *error) {
     if (sqlite3_column_int(row, 0))
         fn_page_put(page, "<p class=\"alert\">The run diverged. %s</p>\n",
                     best ? "The model is the best from before that." : "It left no model.");
+    else if (sqlite3_column_int(row, 6) && !best)
+        fn_page_put(page, "<p class=\"alert\">The run was too short to leave a model.</p>\n");
     return true;
 }
 
@@ -96,7 +98,8 @@ static bool put_page(const fn_page *page, const fn_assessor *assessor, const fn_
     put_head(page);
     put_data_summary(page);
     if (!fn_run_query(page->run, put_progress, (void *)page, error,
-                      "SELECT state = 'diverged', epoch, step, seconds, device, best_epoch FROM progress",
+                      "SELECT state = 'diverged', epoch, step, seconds, device, best_epoch, "
+                      "state = 'finished' FROM progress",
                       ""))
         return false;
     if (scores->matrix)

@@ -35,6 +35,12 @@ typedef bool (*fn_row_reader)(void *context, sqlite3_stmt *row, fn_error *error)
 bool fn_run_query(fn_run *run, fn_row_reader read, void *context, fn_error *error, const char *sql,
                   const char *types, ...);
 
+/* Empty for NULL. It lasts until the next row. */
+static inline const char *fn_text_at(sqlite3_stmt *row, int column) {
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}
+
 /* The first column of the first row; NaN if there is none, or it is NULL. */
 bool fn_run_number(fn_run *run, double *number, fn_error *error, const char *sql, const char *types, ...);
 

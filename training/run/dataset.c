@@ -26,21 +26,16 @@ static bool refuse(const fn_dataset *data, const char *table, fn_error *error) {
                    fn_run_path(data->storage->run, FN_RUN_DATABASE, path), table);
 }
 
-static const char *text_at(sqlite3_stmt *row, int column) {
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? text : "";
-}
-
 static bool copy_name(sqlite3_stmt *row, const char **name, fn_error *error) {
-    *name = strdup(text_at(row, 1));
+    *name = strdup(fn_text_at(row, 1));
     return *name || fn_fail_memory(error, "the run's index");
 }
 
 static bool read_run(void *context, sqlite3_stmt *row, fn_error *error) {
     fn_dataset *data = context;
-    if (!strcmp(text_at(row, 0), "preparing"))
+    if (!strcmp(fn_text_at(row, 0), "preparing"))
         return fn_fail(error, "the run's data is not prepared yet");
-    data->about.type = fn_value_type_named(text_at(row, 1));
+    data->about.type = fn_value_type_named(fn_text_at(row, 1));
     data->about.gsd = sqlite3_column_double(row, 2);
     data->patch_side = sqlite3_column_int(row, 3);
     data->scenes = calloc((size_t)sqlite3_column_int(row, 4) + 1, sizeof *data->scenes);
@@ -69,7 +64,7 @@ static bool read_class(void *context, sqlite3_stmt *row, fn_error *error) {
         return refuse(data, "classes", error);
     fn_class *class = &data->about.classes[data->classes++];
     class->value = sqlite3_column_int(row, 2);
-    const long color = strtol(text_at(row, 3), NULL, 16);
+    const long color = strtol(fn_text_at(row, 3), NULL, 16);
     for (int channel = 0; channel < 3; channel++)
         class->color[channel] = (unsigned char)(color >> (16 - 8 * channel));
     return copy_name(row, &class->name, error);
@@ -92,7 +87,7 @@ static bool add_patch(fn_dataset *data, sqlite3_stmt *row) {
                                 .scene = sqlite3_column_int(row, 1),
                                 .window = {sqlite3_column_int(row, 2), sqlite3_column_int(row, 3),
                                            sqlite3_column_int(row, 4), sqlite3_column_int(row, 5)},
-                                .split = fn_split_named(text_at(row, 6)),
+                                .split = fn_split_named(fn_text_at(row, 6)),
                                 .classes = data->storage->counts + data->storage->count_count};
     if (patch->scene < 0 || patch->scene >= data->scene_count)
         return false;
