@@ -3,6 +3,7 @@
 #include "gdal_plugin/driver.h"
 
 #include <ctype.h>
+#include <math.h>
 
 static const char *flag_of(const char *option, char flag[FN_FLAG_SIZE]) {
     snprintf(flag, FN_FLAG_SIZE, "%s", option);
@@ -47,6 +48,7 @@ bool fn_parse_arguments(const fn_command *command, char **words, fn_arguments *a
     int count = 0, wanted = 0;
     while (wanted < FN_MAX_OPERANDS && command->operands[wanted])
         wanted++;
+    arguments->command = command;
     arguments->operands = CPLCalloc((size_t)CSLCount(words) + 1, sizeof *arguments->operands);
     for (bool flags_ended = false; *words; words++) {
         const bool is_flag = !flags_ended && (*words)[0] == '-' && (*words)[1];
@@ -62,6 +64,30 @@ bool fn_parse_arguments(const fn_command *command, char **words, fn_arguments *a
             arguments->operands[count++] = CPLStrdup(*words);
     }
     return count >= wanted || fn_fail(error, "%s is missing", command->operands[count]);
+}
+
+static bool read_number(const fn_arguments *arguments, int flag, double low, double high, bool whole,
+                        double *number, fn_error *error) {
+    const char *text = arguments->flags[flag];
+    return !text ||
+           (fn_parse_numbers(text, number, 1) == 1 && *number >= low && *number <= high &&
+            (!whole || *number == floor(*number))) ||
+           fn_fail(error, "--%s must be a%s number from %.10g to %.10g, not '%s'",
+                   arguments->command->flags[flag].name, whole ? " whole" : "", low, high, text);
+}
+
+bool fn_flag_number(const fn_arguments *arguments, int flag, double low, double high, double *number,
+                    fn_error *error) {
+    return read_number(arguments, flag, low, high, false, number, error);
+}
+
+bool fn_flag_whole(const fn_arguments *arguments, int flag, int64_t low, int64_t high, int64_t *number,
+                   fn_error *error) {
+    double value = (double)*number;
+    if (!read_number(arguments, flag, (double)low, (double)high, true, &value, error))
+        return false;
+    *number = (int64_t)value;
+    return true;
 }
 
 fn_listed_flag fn_list_option(const fn_option *option) {

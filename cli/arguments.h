@@ -13,6 +13,7 @@ typedef struct fn_flag {
 } fn_flag;
 
 typedef struct fn_arguments {
+    const struct fn_command *command;
     char **operands;
     const char *flags[FN_MAX_FLAGS]; /* in the command's order; NULL if not given */
     char **options;                  /* for the driver */
@@ -34,6 +35,11 @@ extern const fn_command fn_map_command, fn_batch_command, fn_train_command, fn_e
 
 /* `words` ends with NULL. `arguments` starts zeroed; the caller destroys its operands and options. */
 bool fn_parse_arguments(const fn_command *command, char **words, fn_arguments *arguments, fn_error *error);
+/* These leave `number` alone if the flag is not given. */
+bool fn_flag_number(const fn_arguments *arguments, int flag, double low, double high, double *number,
+                    fn_error *error);
+bool fn_flag_whole(const fn_arguments *arguments, int flag, int64_t low, int64_t high, int64_t *number,
+                   fn_error *error);
 void fn_print_usage(const fn_command *command);
 void fn_print_help(const fn_command *command);
 

@@ -4,9 +4,8 @@
 #include "cli/batch/summary.h"
 #include "cli/progress.h"
 #include "cli/results/specks.h"
+#include "cli/results/table.h"
 #include "gdal_plugin/paths.h"
-
-#include <ctype.h>
 
 enum { OUT, MIN_AREA, SHARD, OVERWRITE, QUIET, PLAN, WINDOW, TASK };
 enum { DEFAULT_WINDOW = 16384, SMALLEST_WINDOW = 64, LARGEST_WINDOW = 1 << 20 };
@@ -41,10 +40,8 @@ static bool read_flags(const fn_arguments *arguments, fn_plan *plan, fn_error *e
         return fn_fail(error, "--out must be a local or mounted folder, and %s is not", flags[OUT]);
     if (!!flags[SHARD] + !!flags[PLAN] + !!flags[TASK] > 1)
         return fn_fail(error, "give only one of --shard, --plan and --task");
-    if (flags[WINDOW] && !(fn_parse_numbers(flags[WINDOW], &side, 1) == 1 && side >= SMALLEST_WINDOW &&
-                           side <= LARGEST_WINDOW))
-        return fn_fail(error, "--window must be from %d to %d pixels, not '%s'", SMALLEST_WINDOW,
-                       LARGEST_WINDOW, flags[WINDOW]);
+    if (!fn_flag_number(arguments, WINDOW, SMALLEST_WINDOW, LARGEST_WINDOW, &side, error))
+        return false;
     plan->task_side = (int)side;
     plan->for_tasks = flags[PLAN] != NULL;
     plan->quiet = flags[QUIET] != NULL;
@@ -96,17 +93,19 @@ static bool finish(fn_plan *plan, fn_sheet_counts outcome, bool alone, double st
     return complete || !alone || fn_fail(error, "some maps are missing; the same command makes them");
 }
 
-static void print_tasks(const fn_arguments *arguments, const fn_plan *plan) {
+static bool print_tasks(const fn_arguments *arguments, const fn_plan *plan, fn_error *error) {
     char **flags = CSLAppendPrintf(NULL, "--out=%s", plan->folder);
     if (arguments->flags[MIN_AREA])
         flags = CSLAppendPrintf(flags, "--min-area=%s", arguments->flags[MIN_AREA]);
-    for (char **option = plan->blank->option_list; option && *option; option++) {
-        flags = CSLAppendPrintf(flags, "--%s", *option);
-        for (char *letter = flags[CSLCount(flags) - 1]; *letter != '='; letter++)
-            *letter = (char)(*letter == '_' ? '-' : tolower(*letter));
+    for (const fn_option *option = fn_option_table; option < fn_option_table + FN_OPTION_COUNT; option++) {
+        const char *value = CSLFetchNameValue(plan->blank->option_list, option->name);
+        const fn_listed_flag flag = fn_list_option(option);
+        if (value)
+            flags = CSLAppendPrintf(flags, "--%s=%s", flag.name, value);
     }
     fn_print_tasks(plan, flags);
     CSLDestroy(flags);
+    return fn_finish_printing(error);
 }
 
 static bool do_task(fn_plan *plan, const char *task, double started, fn_error *error) {
@@ -136,7 +135,7 @@ static bool run(const fn_arguments *arguments, fn_error *error) {
     fn_sheet_counts outcome = {0};
     bool ok = blank && get_plan(arguments, &plan, error);
     if (ok && arguments->flags[PLAN])
-        print_tasks(arguments, &plan);
+        ok = print_tasks(arguments, &plan, error);
     else if (ok && arguments->flags[TASK])
         ok = do_task(&plan, arguments->flags[TASK], started, error);
     else if (ok)

@@ -1,5 +1,6 @@
 /* frednet info */
 #include "cli/info/describe.h"
+#include "cli/results/table.h"
 #include "gdal_plugin/paths.h"
 #include "training/run/database.h"
 
@@ -26,7 +27,7 @@ static bool run(const fn_arguments *arguments, fn_error *error) {
                     : is_model(name) ? fn_describe_model(name, arguments->options, error)
                                      : fn_describe_map(name, arguments->options, error);
     CPLFree(folder);
-    return ok;
+    return ok && fn_finish_printing(error);
 }
 
 const fn_command fn_info_command = {

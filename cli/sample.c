@@ -7,8 +7,6 @@
 #include "cli/results/table.h"
 #include "cli/results/vector_frame.h"
 
-#include <math.h>
-
 enum { POINTS, MIN_PER_CLASS, SEED, CLASSES, OVERWRITE, QUIET };
 enum { REFERENCE, MAP_VALUE, MAP_CLASS };
 
@@ -18,25 +16,13 @@ static const fn_layer_plan PLAN = {"sample",
                                     [MAP_VALUE] = {FN_MAP_VALUE_FIELD, OFTInteger},
                                     [MAP_CLASS] = {FN_MAP_CLASS_FIELD, OFTString}}};
 
-/* Leaves `number` as it is if the flag was not given. */
-static bool read_number(const fn_arguments *arguments, int flag, int lowest, int highest, int *number,
-                        fn_error *error) {
-    const char *text = arguments->flags[flag];
-    double value = *number;
-    if (text && !(fn_parse_numbers(text, &value, 1) == 1 && value >= lowest && value <= highest &&
-                  value == floor(value)))
-        return fn_fail(error, "--%s takes a whole number from %d to %d, and not '%s'",
-                       fn_sample_command.flags[flag].name, lowest, highest, text);
-    *number = (int)value;
-    return true;
-}
-
 static bool read_design(const fn_arguments *arguments, fn_sample_design *design, fn_error *error) {
-    int seed = 1;
-    const bool ok =
-        read_number(arguments, POINTS, 2, FN_MOST_POINTS, &design->points, error) &&
-        read_number(arguments, MIN_PER_CLASS, 2, FN_MOST_POINTS, &design->least_per_class, error) &&
-        read_number(arguments, SEED, 0, INT_MAX, &seed, error);
+    int64_t points = 0, least_per_class = 0, seed = 1;
+    const bool ok = fn_flag_whole(arguments, POINTS, 2, FN_MOST_POINTS, &points, error) &&
+                    fn_flag_whole(arguments, MIN_PER_CLASS, 2, FN_MOST_POINTS, &least_per_class, error) &&
+                    fn_flag_whole(arguments, SEED, 0, INT_MAX, &seed, error);
+    design->points = (int)points;
+    design->least_per_class = (int)least_per_class;
     design->seed = (uint64_t)seed;
     design->quiet = arguments->flags[QUIET] != NULL;
     return ok;

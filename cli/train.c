@@ -4,6 +4,7 @@
 #include "engine/base/installation.h"
 #include "gdal_plugin/paths.h"
 #include "training/data/preparation.h"
+#include "training/loop/method.h"
 #include "training/loop/training.h"
 #include "training/report/report.h"
 
@@ -42,17 +43,6 @@ typedef struct {
     fn_training training;
 } request;
 
-/* Leaves `number` alone if the flag is not given. */
-static bool read_number(const request *asked, int flag, double low, double high, bool whole, double *number,
-                        fn_error *error) {
-    const char *text = asked->flags[flag];
-    return !text ||
-           (fn_parse_numbers(text, number, 1) == 1 && *number >= low && *number <= high &&
-            (!whole || *number == floor(*number))) ||
-           fn_fail(error, "--%s must be a%s number from %.10g to %.10g, not '%s'",
-                   fn_train_command.flags[flag].name, whole ? " whole" : "", low, high, text);
-}
-
 static bool read_split(const char *text, double shares[FN_SPLIT_NONE], fn_error *error) {
     char **parts = CSLTokenizeString2(text, ":", CSLT_ALLOWEMPTYTOKENS);
     bool ok = CSLCount(parts) == FN_SPLIT_NONE;
@@ -90,11 +80,12 @@ static bool check_flags(const char *const *flags, fn_error *error) {
 
 static bool read_request(const fn_arguments *arguments, request *asked, fn_error *error) {
     const char *const *flags = asked->flags = arguments->flags;
-    double minutes = 0, epochs = 0, seed = 0;
+    double minutes = 0;
+    int64_t epochs = 0, seed = 0;
     if (!check_flags(flags, error) || !fn_options_parse(arguments->options, &asked->options, error) ||
-        !read_number(asked, MINUTES, 0.01, 1e6, false, &minutes, error) ||
-        !read_number(asked, EPOCHS, 1, 1e6, true, &epochs, error) ||
-        !read_number(asked, SEED, 0, UINT32_MAX, true, &seed, error))
+        !fn_flag_number(arguments, MINUTES, 0.01, 1e6, &minutes, error) ||
+        !fn_flag_whole(arguments, EPOCHS, 1, FN_MOST_EPOCHS, &epochs, error) ||
+        !fn_flag_whole(arguments, SEED, 0, UINT32_MAX, &seed, error))
         return false;
     asked->preparation = (fn_preparation){flags[IMAGES],          flags[LABELS],
                                           flags[VAL_IMAGES],      flags[VAL_LABELS],

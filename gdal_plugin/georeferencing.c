@@ -191,12 +191,18 @@ static char **shift_item(char **items, const char *name, int by) {
               : items;
 }
 
+void fn_move_geotransform(const double from[6], double x, double y, double to[6]) {
+    double grid[6];
+    memcpy(grid, from, sizeof grid);
+    memcpy(to, grid, sizeof grid);
+    GDALApplyGeoTransform(grid, x, y, &to[0], &to[3]);
+}
+
 void fn_copy_georeferencing(GDALDatasetH from, int x, int y, GDALDatasetH to) {
-    double transform[6], shifted[6];
+    double transform[6];
     if (read_geotransform(from, transform)) {
-        memcpy(shifted, transform, sizeof shifted);
-        GDALApplyGeoTransform(transform, x, y, &shifted[0], &shifted[3]);
-        GDALSetGeoTransform(to, shifted);
+        fn_move_geotransform(transform, x, y, transform);
+        GDALSetGeoTransform(to, transform);
     } else if (GDALGetGCPCount(from) > 0) {
         copy_control_points(from, x, y, to);
     }

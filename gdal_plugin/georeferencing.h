@@ -52,5 +52,7 @@ bool fn_ground_resolution(GDALDatasetH raster, double metres[2], bool *assumed, 
 bool fn_choose_ratios(const char *name, const double ground[2], double gsd, fn_ratio ratios[2],
                       fn_error *error);
 
+/* The geotransform of a grid's window that starts at this pixel. `to` may be `from`. */
+void fn_move_geotransform(const double from[6], double x, double y, double to[6]);
 /* Gives `to` the georeferencing of the window of `from` that starts at this pixel. */
 void fn_copy_georeferencing(GDALDatasetH from, int x, int y, GDALDatasetH to);

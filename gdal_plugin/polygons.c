@@ -294,9 +294,10 @@ bool fn_polygons_rasterize(const fn_polygons *polygons, fn_lattice lattice, int 
     void **near = find_near(polygons, lattice, &found);
     if (found)
         qsort(near, (size_t)found, sizeof *near, compare_largest_first);
-    OGRGeometryH *geometries = CPLCalloc((size_t)found + 1, sizeof(OGRGeometryH));
-    double *values = CPLCalloc((size_t)found + 1, sizeof *values);
-    for (int i = 0; i < found; i++) {
+    OGRGeometryH *geometries = calloc((size_t)found + 1, sizeof(OGRGeometryH));
+    double *values = calloc((size_t)found + 1, sizeof *values);
+    const bool has_room = geometries && values;
+    for (int i = 0; has_room && i < found; i++) {
         const placed_polygon *polygon = near[i];
         geometries[count] = polygon->geometry;
         values[count] = polygon->value;
@@ -308,7 +309,8 @@ bool fn_polygons_rasterize(const fn_polygons *polygons, fn_lattice lattice, int 
     fn_trap_begin(&trap);
     const bool ok = !count || burn(lattice, count, geometries, values, type, cells);
     CPLFree(near);
-    CPLFree(geometries);
-    CPLFree(values);
-    return fn_trap_end(&trap, ok, "rasterize", "the polygons", error);
+    free(geometries);
+    free(values);
+    return fn_trap_end(&trap, ok, "rasterize", "the polygons", error) &&
+           (has_room || fn_fail_memory(error, "the polygons"));
 }

@@ -1,5 +1,6 @@
 #include "cli/batch/faults.h"
 
+#include "cli/batch/secrets.h"
 #include "cli/output/json.h"
 #include "cli/progress.h"
 

@@ -65,11 +65,18 @@ static bool check_count(int count, fn_error *error) {
            fn_fail(error, "there are %d sheets, and a batch may have %d", count, FN_MOST_SHEETS);
 }
 
-/* Takes far less time than looking for them. */
-static int count_names(const char *text) {
+/* Leaves only the list's names in the text, each ending with a zero, and returns their number. */
+static int pack_names(char *text) {
     int count = 0;
-    for (; *(text += strspn(text, " \t\r\n")); text += strcspn(text, "\r\n"))
-        count += *text != '#';
+    char *end = text, *rest = NULL;
+    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
+        const char *name = trimmed(line);
+        const size_t size = strlen(name) + 1;
+        if (*name && *name != '#') {
+            end = (char *)memmove(end, name, size) + size;
+            count++;
+        }
+    }
     return count;
 }
 
@@ -83,13 +90,12 @@ static bool read_list(const char *path, const char *out, finds *found, fn_error 
     CPLPopErrorHandler();
     ok = ok && (!memchr(text, 0, (size_t)bytes) ||
                 fn_fail(error, "%s is not UTF-8 text: save the list as UTF-8", path));
-    ok = ok && check_count(found->list.count + count_names((char *)text), error);
-    char *rest = NULL;
-    for (char *line = ok ? strtok_r((char *)text, "\r\n", &rest) : NULL; ok && line;
-         line = strtok_r(NULL, "\r\n", &rest)) {
-        const char *name = trimmed(line);
-        ok = !*name || *name == '#' || find_listed(name, path, out, found, error);
-    }
+    const int count = ok ? pack_names((char *)text) : 0;
+    /* Counting takes far less time than looking for them. */
+    ok = ok && check_count(found->list.count + count, error);
+    const char *name = (char *)text;
+    for (int i = 0; ok && i < count; i++, name += strlen(name) + 1)
+        ok = find_listed(name, path, out, found, error);
     CPLFree(text);
     return ok;
 }

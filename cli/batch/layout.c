@@ -12,23 +12,24 @@ static const double TOLERANCE = 0.01;
 /* From the anchor, so that a mosaic's side stays within the grid's limit. */
 static const double FARTHEST = FN_MAX_MODEL_LENGTH / 4.0;
 
-/* Files word one coordinate system in many ways. Returns, for each wording, the first of the same system. */
+/* Files word one coordinate system in many ways. Returns, for each wording, the first of the same system;
+ * NULL without memory. */
 static int *match_systems(char **systems) {
     const int count = CSLCount(systems);
-    int *firsts = CPLCalloc((size_t)count + 1, sizeof *firsts);
-    OGRSpatialReferenceH *parsed = CPLCalloc((size_t)count + 1, sizeof(OGRSpatialReferenceH));
+    OGRSpatialReferenceH *parsed = calloc((size_t)count + 1, sizeof(OGRSpatialReferenceH));
+    int *firsts = parsed ? calloc((size_t)count + 1, sizeof *firsts) : NULL;
     const char *const loosely[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", NULL};
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; firsts && i < count; i++) {
         parsed[i] = count > 1 && *systems[i] ? OSRNewSpatialReference(systems[i]) : NULL;
         int *first = &firsts[i];
         while (*first < i && !(firsts[*first] == *first && parsed[i] && parsed[*first] &&
                                OSRIsSameEx(parsed[i], parsed[*first], loosely)))
             ++*first;
     }
-    for (int i = 0; i < count; i++)
+    for (int i = 0; firsts && i < count; i++)
         if (parsed[i])
             OSRRelease(parsed[i]);
-    CPLFree(parsed);
+    free(parsed);
     return firsts;
 }
 
@@ -78,9 +79,7 @@ static void set_aside(fn_sheet *sheet, const fn_error *cause) {
 /* A new grid starts where that of the joined sheets would. */
 static void anchor(fn_mosaic *mosaic, fn_sheet **sheets) {
     const fn_window extent = mosaic->extent;
-    double t[6];
-    memcpy(t, mosaic->transform, sizeof t);
-    GDALApplyGeoTransform(t, extent.x, extent.y, &mosaic->transform[0], &mosaic->transform[3]);
+    fn_move_geotransform(mosaic->transform, extent.x, extent.y, mosaic->transform);
     for (int i = 0; i < mosaic->count; i++)
         sheets[i]->window = fn_window_moved(sheets[i]->window, -extent.x, -extent.y);
     mosaic->extent.x = mosaic->extent.y = 0;
@@ -94,8 +93,7 @@ static GDALDatasetH open_outline(const fn_plan *plan, const fn_mosaic *mosaic, c
     GDALDatasetH raster =
         GDALCreate(GDALGetDriverByName("VRT"), "", extent.width, extent.height, 0, GDT_Byte, NULL);
     double t[6];
-    memcpy(t, mosaic->transform, sizeof t);
-    GDALApplyGeoTransform((double *)mosaic->transform, extent.x, extent.y, &t[0], &t[3]);
+    fn_move_geotransform(mosaic->transform, extent.x, extent.y, t);
     if (raster) {
         GDALSetGeoTransform(raster, t);
         GDALSetProjection(raster, plan->systems[mosaic->system]);
@@ -152,7 +150,9 @@ static bool survey_joined_scale(const fn_plan *plan, const char **sources, int c
 static bool choose_scale(const fn_plan *plan, fn_mosaic *mosaic, fn_sheet **sheets, fn_error *error) {
     if (plan->blank->options.imagery.scale != FN_KEYWORD || mosaic->scale[0] < mosaic->scale[1])
         return true;
-    const char **sources = CPLCalloc((size_t)mosaic->count + 1, sizeof(char *));
+    const char **sources = calloc((size_t)mosaic->count + 1, sizeof(char *));
+    if (!sources)
+        return fn_fail_memory(error, "the list of sheets");
     for (int i = 0; i < mosaic->count; i++)
         sources[i] = sheets[i]->source;
     bool ok = survey_joined_scale(plan, sources, mosaic->count, mosaic->scale, error);
@@ -163,7 +163,7 @@ static bool choose_scale(const fn_plan *plan, fn_mosaic *mosaic, fn_sheet **shee
             sources[sound++] = sheets[i]->source;
     ok = ok || (sound && (survey_joined_scale(plan, sources, sound, mosaic->scale, error) ||
                           survey_scale(plan, sources[0], mosaic->scale, error)));
-    CPLFree(sources);
+    free(sources);
     return ok;
 }
 
@@ -192,7 +192,7 @@ bool fn_lay_out_sheets(fn_plan *plan, const fn_mosaic *grids, fn_error *error) {
     const int remembered = plan->mosaic_count;
     int *systems = match_systems(plan->systems), count = 0;
     fn_sheet **placed = malloc((size_t)plan->count * sizeof(fn_sheet *));
-    bool ok = placed || fn_fail_memory(error, "the list of sheets");
+    bool ok = (systems && placed) || fn_fail_memory(error, "the list of sheets");
     for (int i = 0; ok && i < plan->count; i++) {
         if (plan->sheets[i].fault)
             continue;
@@ -203,6 +203,6 @@ bool fn_lay_out_sheets(fn_plan *plan, const fn_mosaic *grids, fn_error *error) {
     if (ok)
         decide(plan, placed, count, remembered);
     free(placed);
-    CPLFree(systems);
+    free(systems);
     return ok;
 }

@@ -1,5 +1,6 @@
 /* The VRTs. Each has the largest grid of its coordinate system, and other grids lie beneath that one. */
 #include "cli/batch/summary.h"
+#include "gdal_plugin/georeferencing.h"
 #include "gdal_plugin/map_description.h"
 #include "gdal_plugin/trap.h"
 
@@ -101,8 +102,7 @@ static bool publish(vrt v, int number, fn_error *error) {
     if (raster) {
         double t[6];
         char hash[FN_HASH_TEXT];
-        memcpy(t, leader->transform, sizeof t);
-        GDALApplyGeoTransform((double *)leader->transform, v.all.x, v.all.y, &t[0], &t[3]);
+        fn_move_geotransform(leader->transform, v.all.x, v.all.y, t);
         GDALSetGeoTransform(raster, t);
         GDALSetProjection(raster, v.plan->systems[leader->system]);
         fn_hash_text(blank->model->file.hash, hash);
@@ -130,8 +130,12 @@ static int next_leader(const fn_plan *plan, const double *pixels, const int *lay
 }
 
 int *fn_layer_mosaics(const fn_plan *plan) {
-    double *pixels = CPLCalloc((size_t)plan->mosaic_count, sizeof *pixels);
-    int *layers = CPLMalloc((size_t)plan->mosaic_count * sizeof *layers);
+    double *pixels = calloc((size_t)plan->mosaic_count, sizeof *pixels);
+    int *layers = pixels ? malloc((size_t)plan->mosaic_count * sizeof *layers) : NULL;
+    if (!layers) {
+        free(pixels);
+        return NULL;
+    }
     for (int i = 0; i < plan->mosaic_count; i++)
         layers[i] = FN_NO_LAYER;
     for (const fn_sheet *sheet = plan->sheets; sheet < plan->sheets + plan->count; sheet++)
@@ -145,7 +149,7 @@ int *fn_layer_mosaics(const fn_plan *plan) {
                 layers[i] = layer + 1;
         layers[leader] = layer;
     }
-    CPLFree(pixels);
+    free(pixels);
     return layers;
 }
 

@@ -1,5 +1,6 @@
 /* Gives each sheet a name that no other has, or has left a map under, and that it keeps from run to run. */
 #include "cli/batch/planning.h"
+#include "cli/batch/secrets.h"
 #include "cli/output/json.h"
 
 #include <ctype.h>

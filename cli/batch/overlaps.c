@@ -3,6 +3,7 @@
 #include "cli/batch/summary.h"
 #include "cli/progress.h"
 #include "cli/results/class_map.h"
+#include "gdal_plugin/polygon_layer.h"
 #include "gdal_plugin/trap.h"
 
 #include <gdalwarper.h>
@@ -10,7 +11,6 @@
 
 enum { BLOCK = 512, STEPS = 8 };
 static const double WARP_ERROR = 0.01; /* pixels */
-static const CPLRectObj NO_BOX = {INFINITY, INFINITY, -INFINITY, -INFINITY};
 
 /* A sheet that lies above the one at hand, and a window of that one which holds all that they share. */
 typedef struct {
@@ -19,9 +19,14 @@ typedef struct {
 } cover;
 
 typedef struct {
+    bool is_open;
+    OGRCoordinateTransformationH to_degrees; /* NULL if the system is not on the earth */
+} unprojection;
+
+typedef struct {
     const fn_plan *plan;
     const int *layers;
-    OGRCoordinateTransformationH *to_degrees; /* for each system; NULL if it is not on the earth */
+    unprojection *systems;
     CPLQuadTree *index;
     fn_tally *total;
 
@@ -38,18 +43,17 @@ static int system_of(const audit *a, const fn_sheet *sheet) {
 }
 
 static void transform_of(const audit *a, const fn_sheet *sheet, int x, int y, double t[6]) {
-    double *grid = a->plan->mosaics[sheet->mosaic].transform;
-    memcpy(t, grid, 6 * sizeof *t);
-    GDALApplyGeoTransform(grid, sheet->window.x + x, sheet->window.y + y, &t[0], &t[3]);
+    fn_move_geotransform(a->plan->mosaics[sheet->mosaic].transform, sheet->window.x + x, sheet->window.y + y,
+                         t);
 }
 
 static void enclose(CPLRectObj *box, double x, double y) {
-    *box = (CPLRectObj){fmin(box->minx, x), fmin(box->miny, y), fmax(box->maxx, x), fmax(box->maxy, y)};
+    *box = fn_rectangle_around(*box, (CPLRectObj){x, y, x, y});
 }
 
 /* In degrees, or else in the sheet's own system. */
 static CPLRectObj box_of(const audit *a, const fn_sheet *sheet) {
-    CPLRectObj box = NO_BOX, degrees;
+    CPLRectObj box = FN_NO_RECTANGLE, degrees;
     double t[6], x, y;
     transform_of(a, sheet, 0, 0, t);
     for (int corner = 0; corner < 4; corner++) {
@@ -57,7 +61,7 @@ static CPLRectObj box_of(const audit *a, const fn_sheet *sheet) {
                               &x, &y);
         enclose(&box, x, y);
     }
-    OGRCoordinateTransformationH unproject = a->to_degrees[system_of(a, sheet)];
+    OGRCoordinateTransformationH unproject = a->systems[system_of(a, sheet)].to_degrees;
     if (!unproject || !OCTTransformBounds(unproject, box.minx, box.miny, box.maxx, box.maxy, &degrees.minx,
                                           &degrees.miny, &degrees.maxx, &degrees.maxy, STEPS))
         return box;
@@ -66,14 +70,14 @@ static CPLRectObj box_of(const audit *a, const fn_sheet *sheet) {
 
 static fn_window window_under(const audit *a, const fn_sheet *sheet) {
     const int from = system_of(a, sheet), to = system_of(a, a->own);
-    if (from != to && !(a->to_degrees[from] && a->to_degrees[to]))
+    if (from != to && !(a->systems[from].to_degrees && a->systems[to].to_degrees))
         return (fn_window){0};
     double upper[6], lower[6];
     transform_of(a, sheet, 0, 0, upper);
     transform_of(a, a->own, 0, 0, lower);
     void *transformer = GDALCreateGenImgProjTransformer3(from == to ? NULL : a->plan->systems[from], upper,
                                                          from == to ? NULL : a->plan->systems[to], lower);
-    CPLRectObj box = NO_BOX;
+    CPLRectObj box = FN_NO_RECTANGLE;
     for (int row = 0; transformer && row <= STEPS; row++)
         for (int column = 0, located = 0; column <= STEPS; column++) {
             double x = (double)sheet->window.width * column / STEPS,
@@ -171,9 +175,9 @@ static bool audit_sheet(audit *a, const fn_sheet *own, fn_error *error) {
     const fn_sheet **near = (const fn_sheet **)CPLQuadTreeSearch(a->index, &box, &count);
     fn_window shared = {0};
     a->own = own;
-    a->covers = CPLCalloc((size_t)count + 1, sizeof *a->covers);
+    a->covers = calloc((size_t)count + 1, sizeof *a->covers);
     a->cover_count = 0;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; a->covers && i < count; i++) {
         const int depth = a->layers[near[i]->mosaic] - a->layers[own->mosaic];
         if (depth > 0 || (depth == 0 && near[i] <= own))
             continue;
@@ -181,8 +185,9 @@ static bool audit_sheet(audit *a, const fn_sheet *own, fn_error *error) {
         if (above.sheet->mosaic != own->mosaic)
             shared = fn_window_around(shared, above.window);
     }
-    const bool ok = !fn_area(shared) || give_back(a, shared, error);
-    CPLFree(a->covers);
+    const bool ok = (a->covers || fn_fail_memory(error, "the overlaps")) &&
+                    (!fn_area(shared) || give_back(a, shared, error));
+    free(a->covers);
     CPLFree(near);
     return ok;
 }
@@ -191,29 +196,34 @@ static bool takes_part(const audit *a, const fn_sheet *sheet) {
     return !sheet->fault && a->layers[sheet->mosaic] != FN_NO_LAYER;
 }
 
-static void open_to_degrees(audit *a, const fn_sheet *sheet) {
-    const int system = system_of(a, sheet);
-    const char *text = a->plan->systems[system];
-    OGRSpatialReferenceH crs = *text && !a->to_degrees[system] ? OSRNewSpatialReference(text) : NULL;
+/* A datum's shift may need a grid for only some of a system's sheets. If one must do without, all do. */
+static void open_to_degrees(const audit *a, const fn_sheet *sheet) {
+    unprojection *system = &a->systems[system_of(a, sheet)];
+    double t[6];
+    transform_of(a, sheet, sheet->window.width / 2, sheet->window.height / 2, t);
+    if (system->is_open &&
+        (!system->to_degrees || OCTTransform(system->to_degrees, 1, &(double){t[0]}, &(double){t[3]}, NULL)))
+        return;
+    system->is_open = true;
+    const char *text = a->plan->systems[system_of(a, sheet)];
+    OGRSpatialReferenceH crs = *text ? OSRNewSpatialReference(text) : NULL;
     if (!crs)
         return;
-    double t[6];
-    transform_of(a, sheet, 0, 0, t);
     OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
-    a->to_degrees[system] = fn_open_unprojection(crs, t[0], t[3]);
+    OCTDestroyCoordinateTransformation(system->to_degrees);
+    system->to_degrees = fn_open_unprojection(crs, t[0], t[3]);
     OSRRelease(crs);
 }
 
 static bool audit_sheets(audit *a, fn_error *error) {
     const fn_sheet *first = a->plan->sheets, *end = first + a->plan->count;
-    CPLRectObj all = NO_BOX;
     for (const fn_sheet *sheet = first; sheet < end; sheet++)
-        if (takes_part(a, sheet)) {
+        if (takes_part(a, sheet))
             open_to_degrees(a, sheet);
-            const CPLRectObj box = box_of(a, sheet);
-            enclose(&all, box.minx, box.miny);
-            enclose(&all, box.maxx, box.maxy);
-        }
+    CPLRectObj all = FN_NO_RECTANGLE;
+    for (const fn_sheet *sheet = first; sheet < end; sheet++)
+        if (takes_part(a, sheet))
+            all = fn_rectangle_around(all, box_of(a, sheet));
     a->index = CPLQuadTreeCreate(&all, NULL);
     for (const fn_sheet *sheet = first; sheet < end; sheet++)
         if (takes_part(a, sheet)) {
@@ -233,17 +243,17 @@ bool fn_subtract_overlaps(const fn_plan *plan, const int *layers, fn_tally *tota
         grids += layers[i] != FN_NO_LAYER;
     if (grids < 2)
         return true;
-    const int systems = CSLCount(plan->systems);
-    audit *a = CPLCalloc(1, sizeof *a);
-    a->plan = plan, a->layers = layers, a->total = total;
-    a->to_degrees = CPLCalloc((size_t)systems, sizeof(OGRCoordinateTransformationH));
+    const int count = CSLCount(plan->systems);
+    unprojection *systems = calloc((size_t)count, sizeof *systems);
+    audit *a = systems ? calloc(1, sizeof *a) : NULL;
+    if (a)
+        a->plan = plan, a->layers = layers, a->total = total, a->systems = systems;
     CPLPushErrorHandler(CPLQuietErrorHandler); /* PROJ complains of places outside a system */
-    const bool ok = audit_sheets(a, error);
+    const bool ok = a ? audit_sheets(a, error) : fn_fail_memory(error, "the overlaps");
     CPLPopErrorHandler();
-    for (int i = 0; i < systems; i++)
-        if (a->to_degrees[i])
-            OCTDestroyCoordinateTransformation(a->to_degrees[i]);
-    CPLFree(a->to_degrees);
-    CPLFree(a);
+    for (int i = 0; a && i < count; i++)
+        OCTDestroyCoordinateTransformation(systems[i].to_degrees);
+    free(systems);
+    free(a);
     return ok;
 }

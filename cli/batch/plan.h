@@ -85,17 +85,6 @@ __attribute__((format(printf, 3, 4))) const char *fn_plan_path(const fn_plan *pl
 /* The options for reading a sheet of this mosaic. */
 fn_imagery_options fn_mosaic_reading(const fn_plan *plan, const fn_mosaic *mosaic);
 
-/* The source without its password, and with a hash in place of an address's query, which may hold a secret
- * too. It lasts as CPLSPrintf's results do. */
-const char *fn_public_source(const char *source);
-/* The same, up to that hash. */
-const char *fn_source_without_query(const char *source);
-static inline bool fn_has_secret(const fn_sheet *sheet) {
-    return strcmp(fn_public_source(sheet->source), sheet->source) != 0;
-}
-/* Why a sheet is bad, in words that may be stored. */
-const char *fn_public_fault(const fn_sheet *sheet);
-
 static inline fn_hash fn_hash_string(fn_hash previous, const char *text) {
     return fn_hash_add(previous, text ? text : "", text ? strlen(text) + 1 : 0);
 }

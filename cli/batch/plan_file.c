@@ -1,5 +1,6 @@
 /* The plan on disk: a line of JSON for the whole, then one for each mosaic, sheet and retired sheet. */
 #include "cli/batch/planning.h"
+#include "cli/batch/secrets.h"
 #include "cli/output/json.h"
 
 #include <errno.h>

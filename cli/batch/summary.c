@@ -100,9 +100,10 @@ static bool publish_all(const fn_plan *plan, fn_hash contents, fn_batch_areas *a
             "among the inputs. Name those too, if they belong to it",
             plan->retired, plan->folder, plan->sheets[plan->count].name);
     int *layers = fn_layer_mosaics(plan);
-    const bool ok =
-        fn_write_mosaics(plan, layers, contents, error) && publish_table(plan, layers, areas, error);
-    CPLFree(layers);
+    const bool ok = (layers || fn_fail_memory(error, "the list of grids")) &&
+                    fn_write_mosaics(plan, layers, contents, error) &&
+                    publish_table(plan, layers, areas, error);
+    free(layers);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 /* Opens every sheet once, on all cores, to learn where it lies and whether it has changed. */
 #include "cli/batch/planning.h"
+#include "cli/batch/secrets.h"
 #include "cli/progress.h"
 #include "gdal_plugin/paths.h"
 
@@ -173,7 +174,8 @@ fn_mosaic *fn_survey_sheets(fn_plan *plan, fn_error *error) {
         fn_team_loop(team, (fn_loop){survey_sheet, &s, .count = plan->count});
     fn_team_close(team);
     fn_progress_end(&s.progress);
-    const bool ok = (team || fn_fail_memory(error, "the list of sheets")) && fn_check_interruption(error) &&
+    const bool ok = (s.grids || fn_fail_memory(error, "the list of sheets")) && team &&
+                    fn_check_interruption(error) &&
                     (!s.misplaced ||
                      fn_fail(error, "the input %s lies in the output folder: give --out a folder of its own",
                              s.misplaced)) &&

@@ -111,8 +111,11 @@ def test_sheets_of_two_zones_are_placed_where_proj_can_fetch_no_grid(model, pixe
     os.mkdir("sheets")
     write("sheets/18.tif", pixels, system=26918, transform=(240_000, 0.4, 0, 4_269_000, 0, -0.4))
     gdal.Warp("sheets/17.tif", "sheets/18.tif", dstSRS="EPSG:26917")
+    # The zone's first sheet lies at sea, where its datum needs no grid.
+    write("sheets/0.tif", pixels, system=26918, transform=(700_000, 0.4, 0, 3_500_000, 0, -0.4))
     batch(model, "sheets")
-    assert sum(float(row["hectares"]) for row in table()) == pytest.approx(300 * 390 * 0.16 / 1e4, rel=0.05)
+    hectares = 2 * 300 * 390 * 0.16 / 1e4
+    assert sum(float(row["hectares"]) for row in table()) == pytest.approx(hectares, rel=0.03)
     assert json.loads(Path("maps/18.json").read_text())["bbox"][:2] == pytest.approx(
         [-77.98, 38.53], abs=0.01
     )

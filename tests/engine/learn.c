@@ -14,6 +14,7 @@
 #include "engine/base/random.h"
 #include "engine/device.h"
 #include "engine/learning.h"
+#include "tests/engine/program.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,19 +30,6 @@ typedef struct {
     FILE *lessons, *results;
     double last_seen, *running, seconds[2][FN_OP_KINDS][LEVELS], loss_seconds;
 } trial;
-
-static fn_error error;
-
-static void require(bool ok) {
-    if (!ok) {
-        fprintf(stderr, "learn: %s\n", error.message);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static int number(const char *text) {
-    return (int)strtol(text, NULL, 10);
-}
 
 static void read_floats(const trial *t, float *to, size_t count) {
     require(fread(to, sizeof *to, count, t->lessons) == count || fn_fail(&error, "the lessons end early"));

@@ -1,13 +1,14 @@
 /* Runs the network below the public interface, for the operation cases and the benchmarks.
  *
- *   probe trace   MODEL DEVICE PRECISION THREADS HEIGHT WIDTH COUNT PIXELS VALUES
- *       Runs COUNT tiles from the raw floats in PIXELS. Writes each operation's value for each tile to
- * VALUES, and lists them on the standard output. probe profile MODEL DEVICE PRECISION THREADS HEIGHT WIDTH
- * COUNT Prints the milliseconds that each kind and size of operation takes for a tile. probe time    MODEL
- * DEVICE PRECISION THREADS HEIGHT WIDTH COUNT Prints the milliseconds for a tile when COUNT of them run as
- * they would for a raster.
+ *   probe MODE MODEL DEVICE PRECISION THREADS HEIGHT WIDTH COUNT [PIXELS VALUES]
+ *
+ *   trace    Runs COUNT tiles from the raw floats in PIXELS. Writes each operation's value for each tile to
+ *            VALUES, and lists them on the standard output.
+ *   profile  Prints the milliseconds that each kind and size of operation takes for a tile.
+ *   time     Prints the milliseconds for a tile when COUNT of them run as they would for a raster.
  */
 #include "engine/network.h"
+#include "tests/engine/program.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -27,19 +28,6 @@ typedef struct {
     double last_seen, seconds[FN_OP_KINDS][LEVELS];
     atomic_int next_item;
 } probe;
-
-static fn_error error;
-
-static void require(bool ok) {
-    if (!ok) {
-        fprintf(stderr, "probe: %s\n", error.message);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static int number(const char *text) {
-    return (int)strtol(text, NULL, 10);
-}
 
 static void write_value(void *context, void *lane, int index, int item) {
     const probe *p = context;

@@ -9,14 +9,14 @@
 #include <strings.h>
 
 #define FIELD(name, member) name, offsetof(fn_method, member)
-enum { MOST_EPOCHS = 1000000, GPU_BATCH = 32, GPU_CROP = 256 };
+enum { GPU_BATCH = 32, GPU_CROP = 256 };
 
 const fn_method_field fn_method_fields[] = {
     {FIELD("batch", batch), 1, 1024, 1, .usual = 16, .paper = 32},
     {FIELD("crop", crop), FN_TILE_MULTIPLE, 1024, FN_TILE_MULTIPLE, .usual = 128, .paper = 256,
      .of_crops = true},
     {FIELD("epoch-steps", epoch_steps), 0, 1e6, 1, .usual = 0, .paper = 0, .of_crops = true},
-    {FIELD("patience", patience), 0, MOST_EPOCHS, 1, .usual = 0, .paper = 50},
+    {FIELD("patience", patience), 0, FN_MOST_EPOCHS, 1, .usual = 0, .paper = 50},
     {FIELD("rate", rate), 0, 1e30, .usual = 0.004, .paper = 0.02},
     {FIELD("warmup", warmup), 0, 0.5, .usual = 0.03, .paper = 0},
     {FIELD("beta2", beta2), 0.5, 0.99999, .usual = 0.99, .paper = 0.999},
@@ -88,7 +88,7 @@ bool fn_method_choose(fn_method_choice choice, fn_method *method, fn_error *erro
         return fn_fail(error, "--recipe must be default or paper, not '%s'", choice.recipe);
     *method = (fn_method){.samples_crops = !paper};
     /* A run does not store these, so changing one would change the schedule of paused runs. */
-    method->epochs = choice.epochs ? choice.epochs : paper ? 500 : choice.timed ? MOST_EPOCHS : 100;
+    method->epochs = choice.epochs ? choice.epochs : paper ? 500 : choice.timed ? FN_MOST_EPOCHS : 100;
     for (const fn_method_field *field = fn_method_fields; field < fn_method_fields + fn_method_field_count;
          field++)
         *fn_method_value(method, field) = paper ? field->paper : field->usual;

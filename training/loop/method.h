@@ -4,6 +4,8 @@
 
 #include "engine/model/graph.h"
 
+enum { FN_MOST_EPOCHS = 1000000 };
+
 /* docs/training.md says what each does. */
 typedef struct fn_method {
     bool samples_crops; /* else an epoch is each training patch once, as it is */
