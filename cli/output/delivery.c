@@ -87,19 +87,20 @@ static void remove_file(const char *name, const char *folder) {
     CPLFree(path);
 }
 
+static bool move_in(const fn_delivery *delivery, const char *name, fn_error *error) {
+    return move(name, delivery->staging, delivery->folder) || refuse(delivery, name, error);
+}
+
 /* The target goes last. After a failure, none of the new files is in place. */
-static bool move_in(const fn_delivery *delivery, char **companions, fn_error *error) {
-    const char *own_name = CPLGetFilename(delivery->target);
-    const int count = CSLCount(companions);
+static bool move_all_in(const fn_delivery *delivery, char **companions, fn_error *error) {
+    bool ok = true;
     int moved = 0;
-    while (moved < count && move(companions[moved], delivery->staging, delivery->folder))
-        moved++;
-    if (moved == count && move(own_name, delivery->staging, delivery->folder))
-        return true;
-    refuse(delivery, moved < count ? companions[moved] : own_name, error);
-    while (moved)
-        remove_file(companions[--moved], delivery->folder);
-    return false;
+    for (; ok && companions && companions[moved]; moved += ok)
+        ok = move_in(delivery, companions[moved], error);
+    ok = ok && move_in(delivery, CPLGetFilename(delivery->target), error);
+    while (!ok && moved--)
+        remove_file(companions[moved], delivery->folder);
+    return ok;
 }
 
 /* The outdated files wait in a folder of their own, and come back if the old target stays. */
@@ -112,7 +113,7 @@ static bool replace(const fn_delivery *delivery, char **companions, char **outda
     for (; ok && outdated[moved]; moved += ok)
         ok = move(outdated[moved], delivery->folder, aside) || errno == ENOENT ||
              refuse(delivery, outdated[moved], error);
-    ok = ok && move_in(delivery, companions, error);
+    ok = ok && move_all_in(delivery, companions, error);
     while (moved--)
         if (ok)
             remove_file(outdated[moved], aside);
@@ -132,8 +133,8 @@ bool fn_delivery_commit(const fn_delivery *delivery, fn_error *error) {
     for (char **name = companions; ok && name && *name; name++)
         ok = sync_staged(delivery, *name, error);
     char **outdated = list_outdated(delivery, companions);
-    ok = ok &&
-         (outdated ? replace(delivery, companions, outdated, error) : move_in(delivery, companions, error));
+    ok = ok && (outdated ? replace(delivery, companions, outdated, error)
+                         : move_all_in(delivery, companions, error));
     CSLDestroy(outdated);
     CSLDestroy(companions);
     return ok;

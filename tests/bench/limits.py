@@ -1,4 +1,4 @@
-"""How long a job that is past a limit takes to be refused, under a cap of 1 GB."""
+"""How long a job that is past a limit takes to be refused, under a cap on its memory."""
 
 import os
 import tempfile
@@ -11,21 +11,22 @@ from support import past_limits
 
 def main():
     print(machine())
-    print("| Limit | Seconds | Of the processor |\n|---|---|---|")
-    slowest = 0.0
-    for name, (make, words) in past_limits.JOBS.items():
+    print("| Limit | Seconds | Of the processor | Cap in GB |\n|---|---|---|---|")
+    missed = []
+    for name, job in past_limits.JOBS.items():
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             past_limits.write_scenes()
-            arguments = make()
+            arguments = job.make()
             started, used = time.perf_counter(), sum(os.times()[2:4])
-            result = past_limits.run_capped(arguments)
+            result = job.run(arguments)
             seconds, used = time.perf_counter() - started, sum(os.times()[2:4]) - used
-            assert words in result.stderr, result.stderr
+            assert job.words in result.stderr, result.stderr
             os.chdir("/")
-        slowest = max(slowest, seconds)
-        print(f"| {name.replace('_', ' ')} | {seconds:.2f} | {used:.2f} |")
-    print(verdict(slowest < 1, "Each refusal within a second"))
+        if seconds >= 1 or job.gigabytes > 1:
+            missed.append(name.replace("_", " "))
+        print(f"| {name.replace('_', ' ')} | {seconds:.2f} | {used:.2f} | {job.gigabytes} |")
+    print(verdict(not missed, "Each refusal within a second and 1 GB"), *missed, sep="; ")
 
 
 if __name__ == "__main__":

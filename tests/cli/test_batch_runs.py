@@ -19,7 +19,7 @@ import pytest
 from osgeo import gdal, ogr
 
 from support import models
-from support.build import FREDNET
+from support.build import FREDNET, run
 from support.rasters import assert_same, classes, read, write
 from support.sheets import assert_maps, batch, cut, remade, times, write_sheet
 
@@ -268,6 +268,8 @@ def test_the_tasks_of_a_plan_give_the_same_maps(model, pixels, clean_map):
         write_sheet(f"sheets/{row}.tif", pixels, 290, 100 * row, 100, 100)
     plan = json.loads(batch(model, "sheets", "--plan", "--window", 160).stdout)
     assert [len(task["parts"]) for task in plan["tasks"]] == [4, 0, 0]
+    unprinted = run("sh", "-c", '"$0" batch sheets --out other --plan >/dev/full', FREDNET, check=False)
+    assert (unprinted.returncode, "No space left on device" in unprinted.stderr) == (1, True)
 
     def do(name, *words, **options):
         return batch(model, "maps/.frednet/plan", "--task", name, *words, **options)

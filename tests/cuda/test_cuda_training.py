@@ -167,3 +167,12 @@ def test_the_loop_changes_plans_and_follows_the_cpu(stand_in, recipe, changes):
     assert losses["CUDA"] == pytest.approx(losses["CPU"], rel=0.03)
     # Each of the two plans runs once before it is a graph. Mapping's graphs have fewer launches.
     assert len(re.findall(r"a graph of [5-9]\d\d ", printed["CUDA"])) == len(steps) - 2
+
+
+@pytest.mark.parametrize(("words", "chosen"), [("", "CUDA:0"), ("wrong", "CPU")])
+def test_auto_trains_on_a_gpu_only_if_it_agrees_with_the_cpu(stand_in, words, chosen):
+    scenes = [(texture(3, 64, 128).astype(np.uint8), blocky_labels(64, 128))]
+    prepare(scenes, split=lambda _, row, column: ("train", "val")[column], folder="run")
+    settings = ["preset=tiny", "epochs=1", "set=batch=1,crop=64,epoch-steps=1,widen=0"]
+    said = run(BUILD / "tests/train_prepared", "run", "AUTO", *settings, env=stand_in(words)).stdout
+    assert (f"on {chosen} (" in said, "The GPU is not used" in said) == (True, chosen == "CPU")

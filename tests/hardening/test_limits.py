@@ -1,4 +1,4 @@
-"""Past each limit, a job is refused under a cap of 1 GB. `scripts/bench limits` times the refusals."""
+"""Past each limit, a job is refused under a cap on its memory. `scripts/bench limits` times the refusals."""
 
 import os
 from pathlib import Path
@@ -14,8 +14,8 @@ from support import past_limits
 )
 @pytest.mark.parametrize("name", past_limits.JOBS)
 def test_a_job_past_a_limit_is_refused(name):
-    make, words = past_limits.JOBS[name]
+    job = past_limits.JOBS[name]
     past_limits.write_scenes()
-    result = past_limits.run_capped(make())
-    assert result.returncode in (1, 2) and words in result.stderr, result.stderr
-    assert not Path("map.tif").exists()
+    result = job.run(job.make())
+    assert result.returncode in (1, 2) and job.words in result.stderr, result.stderr
+    assert not Path("map.tif").exists() and not Path("map.gpkg").exists()

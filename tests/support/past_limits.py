@@ -4,6 +4,8 @@ import json
 import math
 import os
 import resource
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +17,22 @@ GB = 1 << 30
 JOBS = {}
 
 
-def past(words):
-    """`words` must be in the refusal."""
-    return lambda make: JOBS.setdefault(make.__name__, (make, words))[0]
+@dataclass
+class Job:
+    make: Callable
+    words: str  # of the refusal
+    gigabytes: int
+
+    def run(self, arguments):
+        """The cap is on what the process may write to, which leaves out its libraries' code."""
+        cap = (self.gigabytes * GB,) * 2
+        return run(
+            FREDNET, *arguments, check=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, cap)
+        )
 
 
-def run_capped(arguments):
-    """The cap is on what the process may write to, which leaves out its libraries' code."""
-    arguments = (FREDNET, *arguments)
-    return run(*arguments, check=False, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (GB, GB)))
+def past(words, gigabytes=1):
+    return lambda make: JOBS.setdefault(make.__name__, Job(make, words, gigabytes)).make
 
 
 def write_header(text, data_bytes=0):
@@ -248,3 +257,16 @@ def sample_points():
 @past("from 0 to 64")
 def reach():
     return ("evaluate", "labels/a.tif", "labels/a.tif", "--erode", 65)
+
+
+@past("one polygon has over 50000000 corners", gigabytes=2)
+def polygon_vertices():
+    """One patch with 3,536 x 3,536 holes. Its corners alone take 1.2 GB."""
+    classes = np.ones((1, 7073, 7073), np.uint8)
+    classes[0, 1::2, 1::2] = 0
+    return (
+        "map",
+        rasters.write("sieve.tif", classes, options=["COMPRESS=DEFLATE"], nodata=0),
+        "map.gpkg",
+        "--trace",
+    )
