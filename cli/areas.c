@@ -1,6 +1,7 @@
 /* frednet areas */
 #include "cli/arguments.h"
 #include "cli/results/area_report.h"
+#include "cli/results/map_sweep.h"
 
 enum { ZONES, ZONE_FIELD, REFERENCE, REFERENCE_FIELD, CLASSES, CSV, JSON, QUIET };
 

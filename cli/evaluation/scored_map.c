@@ -15,6 +15,7 @@ static void find_color(const fn_class_map *source, int place, fn_class *entry) {
 }
 
 bool fn_scored_map_open(fn_scored_map *map, const char *name, fn_error *error) {
+    fn_monitor_reset(&map->lock);
     fn_class_map *source = map->source = CPLCalloc(1, sizeof *source);
     if (!fn_class_map_open_unmeasured(source, name, error))
         return false;
@@ -36,32 +37,54 @@ void fn_scored_map_close(fn_scored_map *map) {
     CPLFree(map->legend);
 }
 
-static void fill_line(const fn_value_run *runs, int count, const unsigned char *index_of,
-                      unsigned char *indices) {
-    for (const fn_value_run *run = runs; run < runs + count; run++) {
-        const unsigned char index = run->value == FN_NO_CLASS ? FN_NODATA
-                                    : run->value < 0 || run->value > FN_MAX_CLASS_VALUE
-                                        ? FN_UNCERTAIN
-                                        : index_of[run->value];
-        memset(indices + run->x, index, (size_t)(run[1].x - run->x));
-    }
+static unsigned char index_for(int value, const unsigned char *index_of) {
+    return value == FN_NO_CLASS                      ? FN_NODATA
+           : value < 0 || value > FN_MAX_CLASS_VALUE ? FN_UNCERTAIN
+                                                     : index_of[value];
 }
 
-bool fn_scored_map_read(const fn_scored_map *map, fn_window window, const unsigned char *index_of,
+static void translate_bytes(const unsigned char *pixels, fn_window window, double nodata,
+                            const unsigned char *index_of, unsigned char *indices, size_t pitch) {
+    unsigned char table[UINT8_MAX + 1];
+    for (int value = 0; value <= UINT8_MAX; value++)
+        table[value] = index_for(value == nodata ? FN_NO_CLASS : value, index_of);
+    for (int y = 0; y < window.height; y++, pixels += window.width, indices += pitch)
+#pragma GCC unroll 8
+        for (int x = 0; x < window.width; x++)
+            indices[x] = table[pixels[x]];
+}
+
+static bool translate_runs(const fn_class_map *source, const char *pixels, fn_window window,
+                           const unsigned char *index_of, unsigned char *indices, size_t pitch,
+                           fn_error *error) {
+    const size_t line_bytes = (size_t)window.width * GDALGetDataTypeSizeBytes(source->format.type);
+    fn_value_run *runs = malloc(((size_t)window.width + 1) * sizeof *runs);
+    bool ok = runs || fn_fail_memory(error, "the map's pixels");
+    for (int y = 0; ok && y < window.height; y++, indices += pitch) {
+        const int count = fn_find_runs(source->format, pixels + y * line_bytes, 0, window.width, runs, error);
+        for (int i = 0; i < count; i++)
+            memset(indices + runs[i].x, index_for(runs[i].value, index_of),
+                   (size_t)(runs[i + 1].x - runs[i].x));
+        if (!(ok = count >= 0))
+            fn_error_prefix(error, source->name);
+    }
+    free(runs);
+    return ok;
+}
+
+bool fn_scored_map_read(fn_scored_map *map, fn_window window, const unsigned char *index_of,
                         unsigned char *indices, size_t pitch, fn_error *error) {
     const fn_class_format format = map->source->format;
-    const size_t line_bytes = (size_t)window.width * GDALGetDataTypeSizeBytes(format.type);
-    char *pixels = malloc(line_bytes * window.height);
-    fn_value_run *runs = malloc(((size_t)window.width + 1) * sizeof *runs);
-    bool ok = pixels && runs ? fn_class_map_read(map->source, window, pixels, error)
-                             : fn_fail_memory(error, "the map's pixels");
-    for (int y = 0; ok && y < window.height; y++) {
-        const int count = fn_find_runs(format, pixels + y * line_bytes, 0, window.width, runs, error);
-        fill_line(runs, count, index_of, indices + y * pitch);
-        if (!(ok = count >= 0))
-            fn_error_prefix(error, map->source->name);
-    }
+    void *pixels = malloc(fn_area(window) * GDALGetDataTypeSizeBytes(format.type));
+    if (!pixels)
+        return fn_fail_memory(error, "the map's pixels");
+    fn_lock(&map->lock);
+    bool ok = fn_class_map_read(map->source, window, pixels, error);
+    fn_unlock(&map->lock);
+    if (ok && format.type == GDT_Byte)
+        translate_bytes(pixels, window, format.nodata, index_of, indices, pitch);
+    else if (ok)
+        ok = translate_runs(map->source, pixels, window, index_of, indices, pitch, error);
     free(pixels);
-    free(runs);
     return ok;
 }

@@ -1,15 +1,12 @@
 #include "cli/results/class_map.h"
 
 #include "cli/arguments.h"
-#include "cli/output/pixels.h"
 #include "gdal_plugin/driver.h"
 #include "gdal_plugin/paths.h"
 #include "gdal_plugin/trap.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-enum { WINDOW_WIDTH = 4096, WINDOW_HEIGHT = 512 };
 
 static bool open_computed(fn_class_map *map, fn_error *error) {
     char **options = CSLSetNameValue(NULL, fn_option_table[FN_OPTION_OUTPUT].name, "CLASSES");
@@ -108,52 +105,17 @@ static bool read_stored(const fn_class_map *map, fn_window window, void *pixels,
     return fn_trap_end(&trap, ok, "read", map->name, error);
 }
 
-static bool read_piece(const fn_class_map *map, fn_piece piece, unsigned char *mask, fn_error *error) {
+bool fn_class_map_read_piece(const fn_class_map *map, fn_piece piece, fn_error *error) {
     const fn_pixel_reader network = fn_pixels_of(map->computed);
-    return map->computed ? network.read(network.context, &piece, error)
-                         : read_stored(map, piece.window, piece.pixels, mask, error);
+    if (map->computed)
+        return network.read(network.context, &piece, error);
+    unsigned char *mask = map->masked ? malloc(fn_area(piece.window)) : NULL;
+    const bool ok = (mask || !map->masked || fn_fail_memory(error, "the map's pixels")) &&
+                    read_stored(map, piece.window, piece.pixels, mask, error);
+    free(mask);
+    return ok;
 }
 
 bool fn_class_map_read(const fn_class_map *map, fn_window window, void *pixels, fn_error *error) {
-    unsigned char *mask = malloc(fn_area(window));
-    const bool ok = mask ? read_piece(map, (fn_piece){window, pixels, {.region = window}, NULL}, mask, error)
-                         : fn_fail_memory(error, "the map's pixels");
-    free(mask);
-    return ok;
-}
-
-static bool visit(const fn_class_map *map, const fn_sweep *sweep, fn_piece piece, unsigned char *mask,
-                  fn_error *error) {
-    if (!read_piece(map, piece, mask, error))
-        return false;
-    if (sweep->visit(sweep->context, piece.window, piece.pixels, error))
-        return fn_progress_step(piece.progress, error);
-    fn_error_prefix(error, map->name);
-    return false;
-}
-
-bool fn_class_map_sweep(const fn_class_map *map, fn_sweep sweep, fn_error *error) {
-    const size_t most = (size_t)WINDOW_WIDTH * WINDOW_HEIGHT;
-    void *pixels = malloc(most * (size_t)GDALGetDataTypeSizeBytes(map->format.type));
-    unsigned char *mask = malloc(most);
-    fn_progress progress = fn_progress_begin(sweep.task, sweep.quiet);
-    progress.to = 0;
-    bool ok = (pixels && mask) || fn_fail_memory(error, "the map's pixels");
-    for (int top = 0, height; ok && top < map->whole.height; top += height) {
-        height = fn_min(WINDOW_HEIGHT, map->whole.height - top);
-        for (int left = 0, width; ok && left < map->whole.width; left += width) {
-            width = fn_min(WINDOW_WIDTH, map->whole.width - left);
-            const fn_window full = {left, top, width, height};
-            const fn_window window = sweep.narrow ? sweep.narrow(sweep.context, full) : full;
-            const fn_intent intent = {sweep.narrow ? window : map->whole, .single_pass = !sweep.narrow};
-            progress.from = progress.to;
-            progress.to += (double)fn_area(full) / (double)fn_area(map->whole);
-            ok = !fn_area(window) ||
-                 visit(map, &sweep, (fn_piece){window, pixels, intent, &progress}, mask, error);
-        }
-    }
-    fn_progress_end(&progress);
-    free(pixels);
-    free(mask);
-    return ok;
+    return fn_class_map_read_piece(map, (fn_piece){window, pixels, {.region = window}, NULL}, error);
 }

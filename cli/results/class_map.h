@@ -2,6 +2,7 @@
  * which is computed as it is read. */
 #pragma once
 
+#include "cli/output/pixels.h"
 #include "cli/results/class_names.h"
 #include "cli/results/tally.h"
 #include "gdal_plugin/map.h"
@@ -25,20 +26,10 @@ void fn_class_map_close(fn_class_map *map);
 
 /* Fills `pixels` with the window's rows, packed, in the map's format. */
 bool fn_class_map_read(const fn_class_map *map, fn_window window, void *pixels, fn_error *error);
+/* The same, telling a computed map what follows. */
+bool fn_class_map_read_piece(const fn_class_map *map, fn_piece piece, fn_error *error);
 
 /* Whether the map is made of this file. */
 bool fn_class_map_uses_file(const fn_class_map *map, const char *path);
 /* Gives a class to each value of the tally that has none. */
 void fn_class_map_adopt(fn_class_map *map, const fn_tally *tally);
-
-typedef struct fn_sweep {
-    const char *task; /* for the progress line */
-    bool quiet;
-    /* The part of a window that is wanted, which may be empty. If this is NULL, all is. */
-    fn_window (*narrow)(void *context, fn_window window);
-    bool (*visit)(void *context, fn_window window, const void *pixels, fn_error *error);
-    void *context;
-} fn_sweep;
-
-/* Reads the map once, in rows of windows from the top. The windows do not depend on how it is stored. */
-bool fn_class_map_sweep(const fn_class_map *map, fn_sweep sweep, fn_error *error);

@@ -1,5 +1,7 @@
 #include "cli/results/runs.h"
 
+#include "training/scores/byte_vectors.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -25,9 +27,7 @@ static inline int find_runs(const void *pixels, size_t pixel_bytes, double nodat
                             fn_value_run *runs, fn_error *error) {
     int count = 0;
     for (size_t i = 0; i < (size_t)width;) {
-        const double value = pixel_bytes == 1   ? ((const uint8_t *)pixels)[i]
-                             : pixel_bytes == 2 ? ((const uint16_t *)pixels)[i]
-                                                : ((const double *)pixels)[i];
+        const double value = pixel_bytes == 2 ? ((const uint16_t *)pixels)[i] : ((const double *)pixels)[i];
         const bool empty = value == nodata || isnan(value);
         if (pixel_bytes > 2 && !empty && (fabs(value) > INT_MAX || value != floor(value))) {
             fn_error_set(error, "it holds the value %g, so it is not a map of classes", value);
@@ -35,7 +35,7 @@ static inline int find_runs(const void *pixels, size_t pixel_bytes, double nodat
         }
         runs[count] = (fn_value_run){x + (int)i, empty ? FN_NO_CLASS : (int)value};
         /* Floats spell zero and nodata in several ways. */
-        count += pixel_bytes <= 2 || !count || runs[count].value != runs[count - 1].value;
+        count += pixel_bytes == 2 || !count || runs[count].value != runs[count - 1].value;
         i = next_change(pixels, (i + 1) * pixel_bytes, (size_t)width * pixel_bytes, pixel_bytes) /
             pixel_bytes;
     }
@@ -43,9 +43,19 @@ static inline int find_runs(const void *pixels, size_t pixel_bytes, double nodat
     return count;
 }
 
+static int find_byte_runs(const uint8_t *pixels, double nodata, int x, int width, fn_value_run *runs) {
+    const int empty = nodata >= 0 && nodata <= UINT8_MAX && nodata == floor(nodata) ? (int)nodata : -1;
+    int count = 0;
+    fn_changes changes = fn_changes_in(pixels, pixels, (size_t)width);
+    for (size_t at = 0; at < (size_t)width; at = fn_next_change(&changes))
+        runs[count++] = (fn_value_run){x + (int)at, pixels[at] == empty ? FN_NO_CLASS : pixels[at]};
+    runs[count] = (fn_value_run){x + width, FN_NO_CLASS};
+    return count;
+}
+
 int fn_find_runs(fn_class_format format, const void *pixels, int x, int width, fn_value_run *runs,
                  fn_error *error) {
-    return format.type == GDT_Byte ? find_runs(pixels, sizeof(uint8_t), format.nodata, x, width, runs, error)
+    return format.type == GDT_Byte ? find_byte_runs(pixels, format.nodata, x, width, runs)
            : format.type == GDT_UInt16
                ? find_runs(pixels, sizeof(uint16_t), format.nodata, x, width, runs, error)
                : find_runs(pixels, sizeof(double), format.nodata, x, width, runs, error);

@@ -4,6 +4,7 @@
 #include "cli/results/sampling.h"
 
 #include "cli/results/growth.h"
+#include "cli/results/map_sweep.h"
 #include "engine/base/random.h"
 
 #include <math.h>

@@ -118,6 +118,18 @@ def test_any_raster_of_whole_numbers_is_counted(kind, values, nodata):
     assert column(report, "name") == {value: str(value) for value in expected}
 
 
+def test_threads_that_share_the_decoding_give_the_same_sums_and_errors():
+    values = blocks(3000, 200, (0, 1, 2, 255))[None].astype(np.uint8)
+    write("strips.tif", values, options=(), nodata=255), write("tiles.tif", values, nodata=255)
+    Path("cut.tif").write_bytes(Path("tiles.tif").read_bytes()[:400_000])
+    strips, tiles, cut = (
+        run(FREDNET, "areas", f"{name}.tif", "--csv", env={"GDAL_NUM_THREADS": "3"}, check=name != "cut")
+        for name in ("strips", "tiles", "cut")
+    )
+    assert tiles.stdout == strips.stdout and f",{(values == 2).sum()}," in tiles.stdout
+    assert (cut.returncode, cut.stdout) == (1, "") and "cannot read cut.tif" in cut.stderr
+
+
 def test_masks_alpha_and_nan_are_nodata():
     pixels = blocks(30, 40, [0, 1, 2]).astype("u1")
     mask = np.full_like(pixels, 255)

@@ -102,7 +102,15 @@ def guess(truth):
 
 @pytest.mark.parametrize(
     ("height", "width", "tolerance", "erosion"),
-    [(531, 45, 3, 3), (23, 2101, 2, 5), (263, 521, 1, 0), (70, 90, 9, 1), (41, 37, 0, 2), (1, 150, 3, 0)],
+    [
+        (531, 45, 3, 3),
+        (23, 2101, 2, 5),
+        (263, 521, 1, 0),
+        (70, 90, 9, 1),
+        (60, 50, 20, 0),
+        (41, 37, 0, 2),
+        (1, 150, 3, 0),
+    ],
 )
 def test_every_measure_follows_its_definition(height, width, tolerance, erosion):
     truth = blocks(height, width, (0, 1, 2, 7, 99), side=13, seed=width)
@@ -154,6 +162,25 @@ def test_a_reference_on_another_grid_is_aligned_by_position(truth, guess):
     gdal.Warp("degrees.tif", "finer.tif", dstSRS="EPSG:4326", dstNodata=0)
     for name in ("wider.tif", "finer.tif", "coarser.tif", "local.tif", "bare.png", "degrees.tif"):
         assert_confusion(evaluate("map.tif", name), (truth, guess))
+
+
+@pytest.mark.parametrize("flags", [(), ("--background", "road")])
+def test_bytes_are_read_like_wider_numbers_on_any_number_of_threads(flags):
+    """Sheets that overlap, one of them upside down and coarser, with nodata and an unlisted label."""
+    labels = blocks(530, 2110, (0, 1, 2, 3, 255), side=23)
+    write("map.tif", spoilt(labels.clip(1, 3)))
+    flipped = (ORIGIN[0] + 900, -0.6, 0, ORIGIN[1] - 220, 0, 0.6)
+    for kind in ("uint8", "int16"):
+        write(f"{kind}/a.tif", labels[:, :1500].astype(kind), nodata=0)
+        write(f"{kind}/b.tif", labels[:400, :1300].astype(kind), nodata=2, transform=flipped)
+    area = write_boxes("area.gpkg", [("", 3, 7, 2101, 527)])
+    flags += ("--aoi", area, *class_file(*(f"{value},{name},," for value, name in NAMES.items())), "--json")
+    first, *others = (
+        json.loads(run(FREDNET, "evaluate", "map.tif", kind, *flags, env={"GDAL_NUM_THREADS": count}).stdout)
+        for kind, count in (("int16", "1"), ("uint8", "1"), ("uint8", "3"))
+    )
+    assert "--background" in flags or [entry["label"] for entry in first["ignored_labels"]] == ["0", "255"]
+    assert others == [first, first]
 
 
 @pytest.mark.parametrize(

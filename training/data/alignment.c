@@ -156,7 +156,6 @@ static void align_line(const fn_alignment *a, const double *across, double down,
 fn_window fn_align_cells(const fn_alignment *a, fn_lattice lattice, fn_window part, int *columns, int *rows) {
     double across[FN_ALIGNED_SIDE], x[FN_ALIGNED_SIDE], y[FN_ALIGNED_SIDE];
     const double width = a->labels.width, height = a->labels.height;
-    const bool is_upright = !a->transformer && a->affine[2] == 0 && a->affine[4] == 0;
     const int *repeats = NULL; /* a line of columns that all others have too */
     int left = INT32_MAX, top = INT32_MAX, right = -1, bottom = -1;
     for (int i = 0; i < part.width; i++)
@@ -181,7 +180,7 @@ fn_window fn_align_cells(const fn_alignment *a, fn_lattice lattice, fn_window pa
             left = fn_min(left, columns[i]), right = fn_max(right, columns[i]);
             top = fn_min(top, rows[i]), bottom = fn_max(bottom, rows[i]);
         }
-        if (is_upright && columns[0] >= 0 && columns[part.width - 1] >= 0)
+        if (fn_is_upright(a) && columns[0] >= 0 && columns[part.width - 1] >= 0)
             repeats = columns;
     }
     return right < 0 ? (fn_window){0} : (fn_window){left, top, right - left + 1, bottom - top + 1};

@@ -15,6 +15,11 @@ typedef struct fn_alignment {
 bool fn_align_labels(fn_alignment *alignment, GDALDatasetH image, GDALDatasetH labels, fn_error *error);
 void fn_alignment_free(fn_alignment *alignment);
 
+/* A label's column then depends only on the image's column, and its row on the row. */
+static inline bool fn_is_upright(const fn_alignment *alignment) {
+    return !alignment->transformer && alignment->affine[2] == 0 && alignment->affine[4] == 0;
+}
+
 enum { FN_ALIGNED_SIDE = 256 };
 
 /* For the cells of a `part` of the lattice, which has sides of at most FN_ALIGNED_SIDE: the column and row of

@@ -2,6 +2,7 @@
 
 #include "engine/base/arithmetic.h"
 #include "engine/base/pool.h"
+#include "gdal_plugin/options.h"
 
 #include <cpl_conv.h>
 
@@ -49,6 +50,12 @@ bool fn_crew_run(int threads, int count, fn_crew_task chore, void *context, fn_e
     for (int i = 0; i < running; i++)
         fn_thread_join(started[i]);
     return (c.workers || !count || fn_fail(error, "cannot start a thread")) && c.end == count;
+}
+
+int fn_crew_usual_threads(void) {
+    fn_options defaults;
+    fn_error error;
+    return fn_options_parse(NULL, &defaults, &error) ? defaults.threads : 1;
 }
 
 bool fn_meter_advance(fn_meter *meter, double amount, fn_error *error) {

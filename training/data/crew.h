@@ -10,6 +10,8 @@ typedef bool (*fn_crew_task)(void *context, int worker, int index, fn_error *err
 /* Calls `chore` for the indices below `count`, on new threads, since reading imagery changes a thread's GDAL
  * configuration. With 0 threads it uses the caller's. The error is that of the lowest index that failed. */
 bool fn_crew_run(int threads, int count, fn_crew_task chore, void *context, fn_error *error);
+/* For work that has no option for it: GDAL_NUM_THREADS, else all cores. */
+int fn_crew_usual_threads(void);
 
 typedef struct fn_meter {
     fn_watcher watcher;

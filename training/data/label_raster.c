@@ -58,6 +58,16 @@ static bool knows_colors(const fn_class_list *classes, GDALColorTableH palette) 
     return classes->count && (!has_values || 2 * matches > fn_min(colors, classes->count));
 }
 
+static void note_if_plain(fn_label_raster *raster) {
+    GDALRasterBandH band = band_of(raster, 1);
+    const int mask = GDALGetMaskFlags(band);
+    const double nodata = mask == GMF_NODATA ? GDALGetRasterNoDataValue(band, NULL) : -1;
+    raster->nodata = nodata >= 0 && nodata <= UINT8_MAX ? (int)nodata : -1;
+    raster->plain = raster->bands == 1 && GDALGetRasterDataType(band) == GDT_Byte &&
+                    fn_is_upright(&raster->alignment) &&
+                    (mask == GMF_ALL_VALID || (nodata >= 0 && nodata == raster->nodata));
+}
+
 bool fn_label_raster_open(fn_label_raster *raster, const char *path, GDALDatasetH image,
                           const fn_class_list *classes, fn_error *error) {
     raster->path = path;
@@ -78,6 +88,7 @@ bool fn_label_raster_open(fn_label_raster *raster, const char *path, GDALDataset
         raster->by_palette = knows_colors(classes, palette);
     }
     raster->categories = raster->bands == 1 ? CSLDuplicate(GDALGetRasterCategoryNames(band)) : NULL;
+    note_if_plain(raster);
     return true;
 }
 
@@ -121,9 +132,9 @@ static bool read_validity(const fn_label_raster *raster, const excerpt *e) {
     return true;
 }
 
-static bool read_excerpt(const fn_label_raster *raster, excerpt *e, fn_error *error) {
+static bool read_excerpt(const fn_label_raster *raster, excerpt *e, bool with_mask, fn_error *error) {
     const fn_window w = e->window;
-    const bool masked = GDALGetMaskFlags(band_of(raster, 1)) != GMF_ALL_VALID;
+    const bool masked = with_mask && GDALGetMaskFlags(band_of(raster, 1)) != GMF_ALL_VALID;
     e->holds_bytes = GDALGetRasterDataType(band_of(raster, 1)) == GDT_Byte;
     const int size = e->holds_bytes ? 1 : sizeof(double), step = size * raster->bands;
     e->pixels = malloc(fn_area(w) * step);
@@ -183,7 +194,7 @@ static bool read_part(fn_label_raster *raster, fn_lattice lattice, fn_window par
         return read_part(raster, lattice, first, codes, pitch, places, error) &&
                read_part(raster, lattice, second, codes + down * pitch + across, pitch, places, error);
     }
-    bool ok = !fn_area(e.window) || (wake(raster, error) && read_excerpt(raster, &e, error));
+    bool ok = !fn_area(e.window) || (wake(raster, error) && read_excerpt(raster, &e, true, error));
     for (int y = 0; ok && y < part.height; y++, columns += part.width, rows += part.width, codes += pitch)
         ok = find_codes(raster, e, columns, rows, part.width, codes, error);
     free(e.pixels);
@@ -197,6 +208,43 @@ bool fn_label_raster_read(fn_label_raster *raster, fn_lattice lattice, fn_window
     const bool ok = places ? read_part(raster, lattice, part, codes, (size_t)part.width, places, error)
                            : fn_fail_memory(error, "the labels");
     free(places);
+    return ok;
+}
+
+static void pick_values(excerpt e, const int *columns, const int *rows, fn_window part,
+                        unsigned char *restrict values) {
+    bool in_step = true;
+    for (int x = 0; x < part.width; x++)
+        in_step &= columns[x] == e.window.x + x;
+    for (int y = 0; y < part.height; y++, values += part.width) {
+        const unsigned char *line =
+            (const unsigned char *)e.pixels + (size_t)(rows[y] - e.window.y) * e.window.width;
+        if (in_step)
+            memcpy(values, line, (size_t)part.width);
+        else
+#pragma GCC unroll 4
+            for (int x = 0; x < part.width; x++)
+                values[x] = line[columns[x] - e.window.x];
+    }
+}
+
+bool fn_label_raster_read_plain(fn_label_raster *raster, fn_lattice lattice, fn_window part,
+                                unsigned char *values, bool *done, fn_error *error) {
+    if (!(*done = raster->plain))
+        return true;
+    int columns[FN_ALIGNED_SIDE], rows[FN_ALIGNED_SIDE], unused[FN_ALIGNED_SIDE];
+    const fn_alignment *alignment = &raster->alignment;
+    const fn_window across = fn_align_cells(alignment, lattice, (fn_window){part.x, part.y, part.width, 1},
+                                            columns, unused),
+                    down = fn_align_cells(alignment, lattice, (fn_window){part.x, part.y, 1, part.height},
+                                          unused, rows);
+    excerpt e = {.window = {across.x, down.y, across.width, down.height}};
+    *done = columns[0] >= 0 && columns[part.width - 1] >= 0 && rows[part.height - 1] >= 0 &&
+            fn_area(e.window) <= MOST_PIXELS_AT_ONCE;
+    const bool ok = !*done || (wake(raster, error) && read_excerpt(raster, &e, false, error));
+    if (ok && *done)
+        pick_values(e, columns, rows, part, values);
+    free(e.pixels);
     return ok;
 }
 

@@ -15,6 +15,8 @@ typedef struct fn_label_raster {
     fn_alignment alignment;
     int bands;       /* 1, or 3 for colours */
     bool by_palette; /* the classes know the palette's colours, and not its indices */
+    bool plain;      /* upright, and one band of bytes with no other mask than this value, if any: */
+    int nodata;
     GDALColorTableH palette;
     char **categories;
 } fn_label_raster;
@@ -32,6 +34,10 @@ bool fn_label_raster_may_cover(const fn_label_raster *raster, fn_lattice lattice
  * most FN_ALIGNED_SIDE. */
 bool fn_label_raster_read(fn_label_raster *raster, fn_lattice lattice, fn_window part, int32_t *codes,
                           fn_error *error);
+/* The same, several times as fast, for a plain raster that the part lies wholly on: the values as they are
+ * stored. Otherwise `*done` is false, and nothing is read. */
+bool fn_label_raster_read_plain(fn_label_raster *raster, fn_lattice lattice, fn_window part,
+                                unsigned char *values, bool *done, fn_error *error);
 
 /* The class that a code means, or -1. `count` gets its label, whose texts last as long as `texts`. */
 int fn_label_raster_class(const fn_label_raster *raster, const fn_class_list *classes, int32_t code,

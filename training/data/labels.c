@@ -1,6 +1,7 @@
 #include "training/data/labels.h"
 
 #include "training/data/label_raster.h"
+#include "training/scores/byte_vectors.h"
 
 #include <cpl_conv.h>
 
@@ -104,14 +105,19 @@ bool fn_labels_may_cover(fn_labels *labels, fn_lattice lattice) {
     return covers;
 }
 
+/* The class of what has no listed label. */
+static unsigned char rest_of(const fn_labels *labels) {
+    return (unsigned char)(labels->background >= 0 ? labels->background : FN_UNLABELLED);
+}
+
 /* The class that a code means. If it is a label that is no class's, `pixels` are tallied. */
 static unsigned char look_up(const translator *t, int32_t code, int64_t pixels) {
     const fn_labels *labels = t->labels;
-    const int rest = labels->background >= 0 ? labels->background : FN_UNLABELLED;
+    const unsigned char rest = rest_of(labels);
     if (code == FN_CODE_OUTSIDE)
         return FN_UNLABELLED;
     if (code == (t->raster ? FN_CODE_NODATA : 0))
-        return (unsigned char)rest;
+        return rest;
     char texts[2][FN_LABEL_SIZE];
     fn_label_count count = {
         .label = t->raster ? "" : labels->placed.labels[code - 1], .color = "", .name = ""};
@@ -131,41 +137,104 @@ static void forget(const translator *t, struct known_code *known) {
 }
 
 /* Only cells without a class of their own take one, so the first source that has a label counts. */
+static bool is_free(unsigned char class, unsigned char rest) {
+    return (class == FN_UNLABELLED) | (class == rest);
+}
+
+/* The caller adds to its pixels. */
+static struct known_code *recall(translator *t, int32_t code) {
+    struct known_code *known = &t->known[(uint32_t)code % REMEMBERED_CODES];
+    if (!known->pixels || known->code != code) {
+        forget(t, known);
+        *known = (struct known_code){code, look_up(t, code, 0), 0};
+    }
+    return known;
+}
+
 static void translate_line(translator *t, const int32_t *codes, const unsigned char *wanted, int count,
                            unsigned char *classes) {
     for (int x = 0, end; x < count; x = end) {
         for (end = x + 1; end < count && codes[end] == codes[x] && classes[end] == classes[x] &&
                           (!wanted || wanted[end] == wanted[x]);)
             end++;
-        if ((wanted && !wanted[x]) || codes[x] == FN_CODE_OUTSIDE ||
-            (classes[x] != FN_UNLABELLED && classes[x] != t->labels->background))
+        if ((wanted && !wanted[x]) || codes[x] == FN_CODE_OUTSIDE || !is_free(classes[x], rest_of(t->labels)))
             continue;
-        struct known_code *known = &t->known[(uint32_t)codes[x] % REMEMBERED_CODES];
-        if (!known->pixels || known->code != codes[x]) {
-            forget(t, known);
-            *known = (struct known_code){codes[x], look_up(t, codes[x], 0), 0};
-        }
+        struct known_code *known = recall(t, codes[x]);
         known->pixels += end - x;
         memset(classes + x, known->class, (size_t)(end - x));
     }
 }
 
-static bool read_codes(fn_labels *labels, int source, fn_lattice lattice, fn_window part, int32_t *codes,
-                       bool *found, fn_error *error) {
+enum { PENDING = FN_NODATA, STRETCH = 8 * FN_ALIGNED_SIDE };
+_Static_assert(STRETCH / FN_BYTE_LANES <= UINT8_MAX, "a lane counts in a byte");
+
+/* A stretch holds few values, so a pass for each is quicker than a look at each cell. */
+static void translate_pending(translator *t, const unsigned char *values, unsigned char *cells,
+                              size_t count) {
+    for (const unsigned char *first = cells;
+         (first = memchr(first, PENDING, count - (size_t)(first - cells)));) {
+        const size_t start = (size_t)(first - cells);
+        const unsigned char value = values[start];
+        struct known_code *known = recall(t, value == t->raster->nodata ? FN_CODE_NODATA : value);
+        const unsigned char change = known->class ^ PENDING;
+        fn_byte_vector counts = {0};
+        for (size_t at = start - start % FN_BYTE_LANES; at < count; at += FN_BYTE_LANES) {
+            const fn_byte_vector hits =
+                                     fn_lanes_with(values + at, value) & fn_lanes_with(cells + at, PENDING),
+                                 changed = fn_load_bytes(cells + at) ^ (hits & change);
+            memcpy(cells + at, &changed, sizeof changed);
+            counts -= hits;
+        }
+        for (int lane = 0; lane < FN_BYTE_LANES; lane++)
+            known->pixels += counts[lane];
+    }
+}
+
+/* As translate_line, for lines of a plain raster's values. Those of `wanted` and `classes` are `pitch` apart.
+ */
+static void translate_plain(translator *t, const unsigned char *values, const unsigned char *wanted,
+                            fn_shape size, size_t pitch, unsigned char *restrict classes) {
+    unsigned char cells[STRETCH + FN_BYTE_LANES];
+    const unsigned char rest = rest_of(t->labels);
+    const size_t width = (size_t)size.width;
+    for (size_t top = 0, lines; top < (size_t)size.height; top += lines) {
+        lines = fn_min_size(STRETCH / FN_ALIGNED_SIDE, size.height - top);
+        for (size_t y = 0; y < lines; y++) {
+            const unsigned char *old = classes + (top + y) * pitch;
+            for (size_t x = 0; x < width; x++) {
+                const bool takes = is_free(old[x], rest) & (!wanted || wanted[(top + y) * pitch + x]);
+                cells[y * width + x] = takes ? PENDING : old[x];
+            }
+        }
+        memset(cells + lines * width, FN_UNLABELLED, FN_BYTE_LANES);
+        translate_pending(t, values + top * width, cells, lines * width);
+        for (size_t y = 0; y < lines; y++)
+            memcpy(classes + (top + y) * pitch, cells + y * width, width);
+    }
+}
+
+typedef enum { NOTHING, CODES, PLAIN_VALUES } contents;
+
+static bool read_source(fn_labels *labels, int source, fn_lattice lattice, fn_window part, void *buffer,
+                        contents *found, fn_error *error) {
     const fn_lattice own = {lattice.x + part.x * lattice.cell_width,
                             lattice.y + part.y * lattice.cell_height,
                             lattice.cell_width,
                             lattice.cell_height,
                             {part.height, part.width}};
-    *found = true;
+    *found = CODES;
     if (labels->placed.polygons)
-        return fn_polygons_rasterize(labels->placed.polygons, own, 0, GDT_Int32, codes, error);
+        return fn_polygons_rasterize(labels->placed.polygons, own, 0, GDT_Int32, buffer, error);
+    fn_label_raster *raster = &labels->rasters[source];
+    bool plain = false;
     fn_lock(&labels->lock);
-    *found = fn_label_raster_may_cover(&labels->rasters[source], own, true);
-    if (*found)
+    const bool covers = fn_label_raster_may_cover(raster, own, true);
+    if (covers)
         keep_open(labels, source);
-    const bool ok = !*found || fn_label_raster_read(&labels->rasters[source], lattice, part, codes, error);
+    const bool ok = !covers || (fn_label_raster_read_plain(raster, lattice, part, buffer, &plain, error) &&
+                                (plain || fn_label_raster_read(raster, lattice, part, buffer, error)));
     fn_unlock(&labels->lock);
+    *found = !covers ? NOTHING : plain ? PLAIN_VALUES : CODES;
     return ok;
 }
 
@@ -174,6 +243,7 @@ bool fn_labels_read(fn_labels *labels, fn_lattice lattice, const unsigned char *
     const fn_window whole = {0, 0, lattice.size.width, lattice.size.height};
     const int across = fn_divide_up(whole.width, FN_ALIGNED_SIDE),
               down = fn_divide_up(whole.height, FN_ALIGNED_SIDE);
+    const size_t pitch = (size_t)whole.width;
     memset(classes, FN_UNLABELLED, fn_area(whole));
     int32_t *codes = malloc(sizeof *codes * FN_ALIGNED_SIDE * FN_ALIGNED_SIDE);
     bool ok = codes || fn_fail_memory(error, "the labels");
@@ -185,13 +255,15 @@ bool fn_labels_read(fn_labels *labels, fn_lattice lattice, const unsigned char *
             const fn_window part =
                 fn_intersect(whole, (fn_window){i % across * FN_ALIGNED_SIDE, i / across * FN_ALIGNED_SIDE,
                                                 FN_ALIGNED_SIDE, FN_ALIGNED_SIDE});
-            bool found;
-            ok = read_codes(labels, source, lattice, part, codes, &found, error);
-            for (int y = 0; ok && found && y < part.height; y++) {
-                const size_t at = (size_t)(part.y + y) * whole.width + part.x;
+            size_t at = part.y * pitch + part.x;
+            contents found;
+            ok = read_source(labels, source, lattice, part, codes, &found, error);
+            if (ok && t.raster && found == PLAIN_VALUES)
+                translate_plain(&t, (unsigned char *)codes, wanted ? wanted + at : NULL,
+                                (fn_shape){part.height, part.width}, pitch, classes + at);
+            for (int y = 0; ok && found == CODES && y < part.height; y++, at += pitch)
                 translate_line(&t, codes + (size_t)y * part.width, wanted ? wanted + at : NULL, part.width,
                                classes + at);
-            }
         }
         for (int i = 0; i < REMEMBERED_CODES; i++)
             forget(&t, &t.known[i]);

@@ -1,8 +1,11 @@
 #include "training/data/patch_survey.h"
 
 #include "training/data/scene_file.h"
+#include "training/scores/byte_vectors.h"
 
 #include <math.h>
+
+enum { COLUMNS = 8 };
 
 typedef struct {
     fn_data_job *job;
@@ -24,23 +27,40 @@ typedef struct {
     float *values; /* a tile's, followed by room for the tile as it is stored */
 } contents;
 
+/* Counts a line's labels, and sets its values to zero where it has nodata. */
+static void count_line(contents *sum, const unsigned char *labels, float *values, int width, int bands) {
+    fn_changes changes = fn_changes_in(labels, labels, (size_t)width);
+    for (int x = 0, end; x < width; x = end) {
+        end = (int)fn_next_change(&changes);
+        sum->pixels[labels[x]] += end - x;
+        if (labels[x] == FN_NODATA)
+            memset(values + (size_t)x * bands, 0, sizeof *values * bands * (end - x));
+    }
+}
+
+/* Sums a few columns of values side by side, so that no addition waits for the last. Only `count` are kept.
+ */
+static void add_columns(contents *sum, const float *values, int first, int count, int height, int bands) {
+    double sums[COLUMNS] = {0}, squares[COLUMNS] = {0};
+    for (int y = 0; y < height; y++, values += (size_t)FN_SCENE_TILE * bands)
+        for (int i = 0; i < COLUMNS; i++) {
+            const double value = values[first + i];
+            sums[i] += value, squares[i] += value * value;
+        }
+    for (int i = 0; i < count; i++) {
+        fn_moments *band = &sum->bands[(first + i) % bands];
+        band->sum += sums[i], band->squares += squares[i];
+    }
+}
+
 /* `part` is within the tile. */
 static void add_tile(contents *sum, const unsigned char *labels, fn_window part, int bands) {
-    for (int y = part.y; y < part.y + part.height; y++) {
-        const unsigned char *line = labels + (size_t)y * FN_SCENE_TILE + part.x;
-        const float *values = sum->values + ((size_t)y * FN_SCENE_TILE + part.x) * bands;
-        for (int x = 0, start = 0; x < part.width; x++)
-            if (x + 1 == part.width || line[x + 1] != line[x])
-                sum->pixels[line[x]] += x + 1 - start, start = x + 1;
-        for (int band = 0; band < bands; band++) {
-            fn_moments own = sum->bands[band];
-            for (int x = 0; x < part.width; x++) {
-                const double value = line[x] == FN_NODATA ? 0 : values[x * bands + band];
-                own.sum += value, own.squares += value * value;
-            }
-            sum->bands[band] = own;
-        }
-    }
+    const size_t corner = (size_t)part.y * FN_SCENE_TILE + part.x;
+    for (size_t y = 0, at = corner; y < (size_t)part.height; y++, at += FN_SCENE_TILE)
+        count_line(sum, labels + at, sum->values + at * bands, part.width, bands);
+    for (int first = 0; first < part.width * bands; first += COLUMNS)
+        add_columns(sum, sum->values + corner * bands, first, fn_min(COLUMNS, part.width * bands - first),
+                    part.height, bands);
 }
 
 static bool read_contents(const fn_data_job *job, fn_scene_file *const files[2], fn_window window,

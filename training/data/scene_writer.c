@@ -28,21 +28,31 @@ typedef struct {
     unsigned char label_tile[FN_SCENE_TILE_AREA];
 } square;
 
+static void mark_nodata(const float *pixels, const unsigned char *classes, int count,
+                        unsigned char *restrict labels) {
+    for (int x = 0; x < count; x++)
+        labels[x] = classes[x] | (isnan(pixels[x]) ? FN_NODATA : 0);
+}
+
 static void fill_tiles(const scene_writing *w, square *s, fn_window part) {
     const fn_shape read = fn_grid_tile(&w->labels.scene->grid);
     const GDALDataType type = GDALGetDataTypeByName(w->job->model.metadata.type->name);
     const int bands = w->job->model.graph.bands, size = GDALGetDataTypeSizeBytes(type);
+    float line[FN_SCENE_TILE * FN_MAX_BANDS];
     memset(s->label_tile, FN_NODATA, sizeof s->label_tile);
     memset(s->image_tile, 0, (size_t)FN_SCENE_TILE_AREA * bands * size);
     for (size_t y = 0; y < (size_t)part.height; y++) {
         const float *pixels = s->input.pixels + (part.y + y) * read.width + part.x;
         const unsigned char *classes = s->classes + (part.y + y) * s->window.width + part.x;
-        for (int x = 0; x < part.width; x++)
-            s->label_tile[y * FN_SCENE_TILE + x] = isnan(pixels[x]) ? FN_NODATA : classes[x];
+        mark_nodata(pixels, classes, part.width, s->label_tile + y * FN_SCENE_TILE);
         for (int band = 0; band < bands; band++)
-            GDALCopyWords(pixels + band * fn_shape_area(read), GDT_Float32, sizeof(float),
-                          (char *)s->image_tile + (y * FN_SCENE_TILE * bands + band) * size, type,
-                          bands * size, part.width);
+#pragma GCC unroll 4
+            for (size_t x = 0; x < (size_t)part.width; x++)
+                line[x * bands + band] = pixels[band * fn_shape_area(read) + x];
+        /* GDAL converts packed values several times as fast as spaced ones. */
+        GDALCopyWords(line, GDT_Float32, sizeof(float),
+                      (char *)s->image_tile + y * FN_SCENE_TILE * bands * size, type, size,
+                      part.width * bands);
     }
 }
 

@@ -1,11 +1,13 @@
 #include "training/scores/comparison.h"
 
+#include "training/scores/byte_vectors.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 /* A block and its margin are copied into planes that stay in the cache, and worked on as flat arrays: what a
  * shift carries over a row's end lands in the margin. */
-enum { BLOCK_WIDTH = 512, BLOCK_HEIGHT = 256, NONE = FN_NODATA, WORD = sizeof(uint64_t) };
+enum { BLOCK_WIDTH = 512, BLOCK_HEIGHT = 256, NONE = FN_NODATA };
 enum { REFERENCE, MAP, FIRST, SECOND, WIDENED, SPARE, PLANES };
 
 typedef unsigned char byte;
@@ -16,24 +18,55 @@ typedef struct {
     size_t margin, pitch, count;
 } block;
 
+/* Up to a vector's length of one row of a disc. */
+typedef struct fn_probe {
+    fn_byte_vector lanes; /* all ones within the disc */
+    int across, down;     /* from the centre */
+    ptrdiff_t offset;     /* the same in the block at hand */
+} probe;
+enum { PROBES_AT_ONCE = 7 }; /* the whole of the usual disc */
+
 int fn_comparison_margin(const fn_comparison *comparison) {
     return fn_max(comparison->tolerance + 1, comparison->erosion);
 }
 
+/* With room for vectors and flags that pass the end. */
 static size_t plane_bytes(const fn_comparison *comparison) {
     const size_t margins = 2 * (size_t)fn_comparison_margin(comparison);
-    return (BLOCK_WIDTH + margins) * (BLOCK_HEIGHT + margins);
+    return fn_align((BLOCK_WIDTH + margins) * (BLOCK_HEIGHT + margins) + FN_FLAG_BITS, FN_FLAG_BITS);
+}
+
+static int half_chord(int radius, int offset) {
+    return (int)sqrt(radius * radius - offset * offset);
+}
+
+/* From the middle row outwards, where a match is likeliest. Probes without lanes fill up the last group. */
+static bool lay_probes(fn_comparison *comparison) {
+    const int radius = comparison->tolerance, side = 2 * radius + 1;
+    comparison->probes =
+        calloc((size_t)side * fn_divide_up(side, FN_BYTE_LANES) + PROBES_AT_ONCE, sizeof(probe));
+    for (int row = 0; comparison->probes && row < side; row++) {
+        const int down = row % 2 ? (row + 1) / 2 : -row / 2, reach = half_chord(radius, down);
+        for (int across = -reach; across <= reach; across += FN_BYTE_LANES) {
+            probe *next = &comparison->probes[comparison->probe_count++];
+            *next = (probe){.across = across, .down = down};
+            memset(&next->lanes, UINT8_MAX, (size_t)fn_min(FN_BYTE_LANES, reach - across + 1));
+        }
+    }
+    return comparison->probes;
 }
 
 bool fn_comparison_start(fn_comparison *comparison, int classes, fn_error *error) {
     comparison->scratch = calloc(PLANES, plane_bytes(comparison));
     comparison->matrix = fn_confusion_create(classes, error);
-    return (comparison->scratch && comparison->matrix) || fn_fail_memory(error, "the scores");
+    return (comparison->scratch && comparison->matrix && lay_probes(comparison)) ||
+           fn_fail_memory(error, "the scores");
 }
 
 void fn_comparison_free(fn_comparison *comparison) {
     free(comparison->scratch);
     free(comparison->matrix);
+    free(comparison->probes);
 }
 
 /* The offset of a row of the core. */
@@ -98,37 +131,35 @@ static void find_boundaries(const block *b, const byte *restrict classes, byte *
     }
 }
 
-static int half_chord(int radius, int offset) {
-    return (int)sqrt(radius * radius - offset * offset);
+static bool group_finds(const probe *group, const byte *centre, byte value) {
+    fn_byte_vector hits = {0};
+    for (int i = 0; i < PROBES_AT_ONCE; i++)
+        hits |= fn_lanes_with(centre + group[i].offset, value) & group[i].lanes;
+    return fn_any_lane(hits);
 }
 
-static bool disc_holds(const byte *centre, size_t pitch, int radius, const int *chords, byte value) {
-    if (*centre == value)
-        return true;
-    for (int dy = 0; dy <= radius; dy++) {
-        const size_t length = 2 * (size_t)chords[dy] + 1;
-        if (memchr(centre + dy * pitch - chords[dy], value, length) ||
-            (dy && memchr(centre - dy * pitch - chords[dy], value, length)))
-            return true;
+static void match_boundaries(const fn_comparison *comparison, const block *b, const byte *own,
+                             const byte *other, fn_boundary_count *counts) {
+    probe first[PROBES_AT_ONCE]; /* a copy stays in registers */
+    memcpy(first, comparison->probes, sizeof first);
+    const probe *rest = comparison->probes + PROBES_AT_ONCE,
+                *end = comparison->probes + comparison->probe_count;
+    const size_t width = (size_t)b->core.width;
+    byte flags[BLOCK_WIDTH] = {0};
+    for (int y = 0; y < b->core.height; y++) {
+        const byte *line = own + row_start(b, y), *other_line = other + row_start(b, y);
+        for (size_t x = 0; x < width; x++)
+            flags[x] = line[x] < FN_MAX_CLASSES;
+        for (size_t left = 0; left < width; left += FN_FLAG_BITS)
+            for (uint64_t bits = fn_flag_bits(flags + left); bits; bits &= bits - 1) {
+                const size_t x = left + (size_t)__builtin_ctzll(bits);
+                bool found = group_finds(first, other_line + x, line[x]);
+                for (const probe *group = rest; group < end && !found; group += PROBES_AT_ONCE)
+                    found = group_finds(group, other_line + x, line[x]);
+                counts[line[x]].matched += found;
+                counts[line[x]].pixels++;
+            }
     }
-    return false;
-}
-
-static void match_boundaries(const block *b, const byte *own, const byte *other, int radius,
-                             fn_boundary_count *counts) {
-    int chords[FN_MAX_REACH + 1];
-    for (int dy = 0; dy <= radius; dy++)
-        chords[dy] = half_chord(radius, dy);
-    for (int y = 0; y < b->core.height; y++)
-        for (size_t i = row_start(b, y), end = i + b->core.width; i < end; i += WORD) {
-            uint64_t word;
-            memcpy(&word, own + i, WORD);
-            for (size_t at = i; word != UINT64_MAX && at < fn_min_size(i + WORD, end); at++)
-                if (own[at] < FN_MAX_CLASSES) {
-                    counts[own[at]].pixels++;
-                    counts[own[at]].matched += disc_holds(other + at, b->pitch, radius, chords, own[at]);
-                }
-        }
 }
 
 static byte larger(byte a, byte b) {
@@ -214,10 +245,10 @@ static void add_block(fn_comparison *comparison, fn_compared_pixels pixels, fn_w
         return;
     find_boundaries(&b, b.planes[REFERENCE], b.planes[FIRST]);
     find_boundaries(&b, b.planes[MAP], b.planes[SECOND]);
-    match_boundaries(&b, b.planes[FIRST], b.planes[SECOND], comparison->tolerance,
-                     comparison->reference_boundaries);
-    match_boundaries(&b, b.planes[SECOND], b.planes[FIRST], comparison->tolerance,
-                     comparison->map_boundaries);
+    for (probe *each = comparison->probes; each < comparison->probes + comparison->probe_count; each++)
+        each->offset = each->down * (ptrdiff_t)b.pitch + each->across;
+    match_boundaries(comparison, &b, b.planes[FIRST], b.planes[SECOND], comparison->reference_boundaries);
+    match_boundaries(comparison, &b, b.planes[SECOND], b.planes[FIRST], comparison->map_boundaries);
     erode_reference(&b, comparison->tolerance);
     add_energy(comparison, &b);
     if (comparison->erosion && comparison->erosion != comparison->tolerance)
@@ -232,6 +263,33 @@ void fn_comparison_add(fn_comparison *comparison, fn_compared_pixels pixels, fn_
     for (int y = window.y; y < window.y + window.height; y += BLOCK_HEIGHT)
         for (int x = window.x; x < window.x + window.width; x += BLOCK_WIDTH)
             add_block(comparison, pixels, fn_intersect(window, (fn_window){x, y, BLOCK_WIDTH, BLOCK_HEIGHT}));
+}
+
+static void move_count(int64_t *sum, int64_t *from) {
+    *sum += *from;
+    *from = 0;
+}
+
+static void move_boundaries(fn_boundary_count *sum, fn_boundary_count *from) {
+    move_count(&sum->pixels, &from->pixels);
+    move_count(&sum->matched, &from->matched);
+}
+
+static void move_energy(fn_haar_energy *sum, fn_haar_energy *from) {
+    move_count(&sum->total, &from->total);
+    move_count(&sum->detail, &from->detail);
+}
+
+void fn_comparison_move(fn_comparison *comparison, fn_comparison *from) {
+    fn_confusion_move(comparison->matrix, from->matrix);
+    move_count(&comparison->labelled, &from->labelled);
+    move_count(&comparison->unmapped, &from->unmapped);
+    move_energy(&comparison->near, &from->near);
+    move_energy(&comparison->away, &from->away);
+    for (int index = 0; index < comparison->matrix->classes; index++) {
+        move_boundaries(&comparison->reference_boundaries[index], &from->reference_boundaries[index]);
+        move_boundaries(&comparison->map_boundaries[index], &from->map_boundaries[index]);
+    }
 }
 
 double fn_boundary_f1(const fn_comparison *comparison, int index) {

@@ -22,6 +22,8 @@ typedef struct fn_comparison {
     fn_boundary_count reference_boundaries[FN_MAX_CLASSES], map_boundaries[FN_MAX_CLASSES];
     fn_haar_energy near, away;
     unsigned char *scratch;
+    struct fn_probe *probes; /* cover the disc of the tolerance */
+    int probe_count;
 } fn_comparison;
 
 /* Class indices. In the reference, any other value is no label. In the map, FN_NODATA is nodata, and any
@@ -41,6 +43,8 @@ int fn_comparison_margin(const fn_comparison *comparison);
 /* Counts a window that starts on an even row and column. The pixels must cover it and its margin, as far as
  * the raster goes. */
 void fn_comparison_add(fn_comparison *comparison, fn_compared_pixels pixels, fn_window window);
+/* Adds all the counts of another that was started alike, and leaves that at zero. */
+void fn_comparison_move(fn_comparison *comparison, fn_comparison *from);
 
 /* NaN if neither raster has a boundary of this class. */
 double fn_boundary_f1(const fn_comparison *comparison, int index);

@@ -1,9 +1,9 @@
 #include "training/scores/confusion.h"
 
+#include "training/scores/byte_vectors.h"
+
 #include <math.h>
 #include <stdlib.h>
-
-enum { RUN = sizeof(uint64_t) };
 
 fn_confusion *fn_confusion_create(int classes, fn_error *error) {
     fn_confusion *matrix = calloc(1, sizeof *matrix + (size_t)classes * (classes + 1) * sizeof(int64_t));
@@ -14,30 +14,28 @@ fn_confusion *fn_confusion_create(int classes, fn_error *error) {
     return matrix;
 }
 
-static bool is_run_of(const unsigned char *values, unsigned char value) {
-    uint64_t word;
-    memcpy(&word, values, RUN);
-    return word == value * (UINT64_MAX / UINT8_MAX);
-}
-
-/* Maps hold long runs of one pair, which are counted a word at a time. */
+/* Maps hold long runs of one pair. */
 int64_t fn_confusion_add(fn_confusion *matrix, const unsigned char *reference, const unsigned char *predicted,
                          size_t count) {
+    fn_changes changes = fn_changes_in(reference, predicted, count);
     int64_t correct = 0;
-    for (size_t i = 0; i < count;) {
-        const unsigned char truth = reference[i], guess = predicted[i];
-        const size_t first = i++;
-        while (i + RUN <= count && is_run_of(reference + i, truth) && is_run_of(predicted + i, guess))
-            i += RUN;
-        while (i < count && reference[i] == truth && predicted[i] == guess)
-            i++;
+    for (size_t start = 0, end; start < count; start = end) {
+        const unsigned char truth = reference[start], guess = predicted[start];
+        end = fn_next_change(&changes);
         if (truth >= matrix->classes)
             continue;
         matrix->pixels[fn_confusion_cell(matrix, truth, fn_min(guess, matrix->classes))] +=
-            (int64_t)(i - first);
-        correct += truth == guess ? (int64_t)(i - first) : 0;
+            (int64_t)(end - start);
+        correct += (truth == guess) * (int64_t)(end - start);
     }
     return correct;
+}
+
+void fn_confusion_move(fn_confusion *matrix, fn_confusion *from) {
+    for (size_t cell = 0; cell < fn_confusion_cell(matrix, matrix->classes, 0); cell++) {
+        matrix->pixels[cell] += from->pixels[cell];
+        from->pixels[cell] = 0;
+    }
 }
 
 double fn_fraction(double part, double whole) {

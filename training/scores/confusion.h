@@ -33,6 +33,8 @@ static inline size_t fn_confusion_cell(const fn_confusion *matrix, int reference
 /* Counts the pixels whose reference is a class, and returns how many of them are right. */
 int64_t fn_confusion_add(fn_confusion *matrix, const unsigned char *reference, const unsigned char *predicted,
                          size_t count);
+/* Adds the counts of another with as many classes, and leaves that at zero. */
+void fn_confusion_move(fn_confusion *matrix, fn_confusion *from);
 
 fn_class_scores fn_score_class(const fn_confusion *matrix, int index);
 fn_overall_scores fn_score_overall(const fn_confusion *matrix);
