@@ -1,6 +1,7 @@
 """What QGIS loads and unloads."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from qgis.core import QgsApplication, QgsProject
 
@@ -19,14 +20,14 @@ class Plugin:
             QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
-        from .results_viewer import supply_times  # only the desktop is sure to have Processing's own Python
-
         self.initProcessing()
         QgsProject.instance().layersAdded.connect(style_live_layers)
-        self._undo += [
-            lambda: QgsProject.instance().layersAdded.disconnect(style_live_layers),
-            supply_times(),
-        ]
+        self._undo.append(lambda: QgsProject.instance().layersAdded.disconnect(style_live_layers))
+        # It mends a module of the desktop's that is no part of QGIS's stable interface.
+        with suppress(ImportError):
+            from .results_viewer import supply_times
+
+            self._undo.append(supply_times())
 
     def unload(self) -> None:
         while self._undo:

@@ -45,8 +45,9 @@ class Provider(QgsProcessingProvider):
     def defaultRasterFileExtension(self) -> str:
         return "tif"
 
-    def defaultRasterFileFormat(self) -> str:  # QGIS 4 asks this in place of the two above
-        return "GTiff"
+    # QGIS 4 asks this in place of the two above.
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        return [("GTiff", extension) for extension in self.supportedOutputRasterLayerExtensions()]
 
     def defaultVectorFileExtension(self, hasGeometry: bool = True) -> str:
         return "gpkg"

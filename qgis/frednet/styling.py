@@ -120,6 +120,7 @@ class Styler(QgsProcessingLayerPostProcessorInterface):
             style_raster(layer)
         # QGIS has folded away what was a legend of 256 entries.
         if node := context.project().layerTreeRoot().findLayer(layer.id()):
+            node.setExpanded(False)  # the panel hears only of a change
             node.setExpanded(True)
         if layer.hasScaleBasedVisibility():
             feedback.pushInfo(

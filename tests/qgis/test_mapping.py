@@ -1,6 +1,9 @@
 """frednet:map, batch and polygons."""
 
 import os
+import re
+import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
     QgsProcessingException,
+    QgsProcessingUtils,
     QgsProject,
     QgsRasterLayer,
     QgsRasterRange,
@@ -49,6 +53,38 @@ def test_options_and_the_confidence_are_the_commands(here):
     stretch = by_file["sure.tif"].renderer().contrastEnhancement()
     assert (stretch.minimumValue(), stretch.maximumValue()) == (0, 1)
     assert legend(by_file["map.tif"])[-1] == "uncertain"
+
+
+def tiles_computed(**parameters):
+    """For the map, and for the confidence."""
+    feedback, lines = toolbox.Feedback(), []
+    feedback.pushConsoleInfo = lines.append
+    run("map", feedback, OUTPUT=TEMPORARY, CONFIDENCE=TEMPORARY, **parameters)
+    return [int(count) for count in re.findall(r"(\d+) tiles computed", "\n".join(lines))]
+
+
+def test_the_confidence_takes_the_maps_tiles_and_only_a_chosen_cache_stays(here, monkeypatch):
+    monkeypatch.setenv("CPL_DEBUG", "FreDNet")
+    source = imagery(side=300)
+    assert tiles_computed(INPUT=source) == [4, 0]
+    assert not list(Path(QgsProcessingUtils.tempFolder()).glob("tiles-*"))
+    assert tiles_computed(INPUT=source, CACHE_DIR=str(here / "kept")) == [4, 0]
+    execute(FREDNET, "map", source, "live.frednet", "--cache-dir=kept")
+    assert tiles_computed(INPUT=str(here / "live.frednet")) == [0, 0]
+
+
+def test_shared_tiles_give_way_when_the_disk_fills(monkeypatch):
+    from frednet.shared_tiles import temporary_cache
+
+    usage = shutil.disk_usage(".")
+    with temporary_cache() as flag:
+        execute(FREDNET, "map", imagery(), "map.tif", flag)
+        (tile,) = Path(flag.partition("=")[2]).rglob("*.tile")
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+        deadline = time.monotonic() + 30
+        while tile.exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
 
 
 def test_an_extent_in_another_system_cuts_the_map():

@@ -1,11 +1,14 @@
 """frednet:map"""
 
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 from qgis.core import QgsProcessingException, QgsProcessingParameterRasterDestination
 
 from ..job import Job
+from ..shared_tiles import temporary_cache
+from ..styling import is_live
 from . import parameters
 from .base import Algorithm, Results
 
@@ -34,6 +37,13 @@ def _write(job: Job, path: str, words: list[str], start: float, end: float) -> N
     job.wrote(path)
 
 
+def _has_cache(job: Job) -> bool:
+    imagery = job.raster("INPUT")
+    return job.is_set("CACHE_DIR") or (
+        is_live(imagery) and b"<CACHE_DIR" in Path(imagery.source()).read_bytes().upper()
+    )
+
+
 class Map(Algorithm):
     title = "Map land cover"
     keywords = "classify segment predict orthophoto confidence"
@@ -44,7 +54,7 @@ class Map(Algorithm):
     “Train a model”. A live layer as the imagery is mapped with its own model and settings.
 
     Patches below the smallest size take the class around them. The confidence is the probability of each
-    pixel's class, from 0 to 1, and takes as long again."""
+    pixel's class, from 0 to 1."""
 
     def declare(self) -> None:
         self.add(parameters.raster("Imagery"))
@@ -65,8 +75,12 @@ class Map(Algorithm):
             raise QgsProcessingException(
                 f"{job.label('OUTPUT')} and {job.label('CONFIDENCE')} need a file each."
             )
-        _write(job, output, words + job.flags("MIN_AREA"), 0, 50 if confidence else 100)
         if not confidence:
+            _write(job, output, words + job.flags("MIN_AREA"), 0, 100)
             return {"OUTPUT": output}
-        _write(job, confidence, [*words, "--output=CONFIDENCE"], 50, 100)
+        with ExitStack() as cleanup:
+            if not _has_cache(job):
+                words.append(cleanup.enter_context(temporary_cache()))
+            _write(job, output, words + job.flags("MIN_AREA"), 0, 65)
+            _write(job, confidence, [*words, "--output=CONFIDENCE"], 65, 100)
         return {"OUTPUT": output, "CONFIDENCE": confidence}
