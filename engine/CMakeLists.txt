@@ -10,7 +10,11 @@ set(avx512_flags -mavx512f -mfma)
 
 frednet_sources(kernel_sources cpu/kernels)
 foreach(target IN LISTS kernel_targets)
-  add_library(kernels_${target} OBJECT ${kernel_sources})
+  set(sources ${kernel_sources})
+  if(target STREQUAL portable)
+    list(FILTER sources EXCLUDE REGEX cpu/kernels/pairs/)
+  endif()
+  add_library(kernels_${target} OBJECT ${sources})
   target_compile_definitions(kernels_${target} PRIVATE FN_TARGET_${target})
   target_compile_options(kernels_${target} PRIVATE ${${target}_flags} -fno-math-errno)
   # Reading this header takes as long as compiling most kernels. Compiler caches refuse a precompiled one.
@@ -21,9 +25,10 @@ foreach(target IN LISTS kernel_targets)
   set_property(SOURCE cpu/isa.c APPEND PROPERTY COMPILE_DEFINITIONS FN_BUILT_${target})
 endforeach()
 if(FREDNET_SANITIZE)
+  set(matrix_kernels cpu/kernels/matrix.c cpu/kernels/pairs/matrix.c)
   # Most of a test's time is spent here. Otherwise the sums, which belong in registers, are guarded memory.
-  set_property(SOURCE cpu/kernels/matrix.c PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize-address-use-after-scope)
-  set_property(SOURCE cpu/kernels/matrix.c PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  set_property(SOURCE ${matrix_kernels} PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize-address-use-after-scope)
+  set_property(SOURCE ${matrix_kernels} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 add_library(frednet_engine STATIC

@@ -9,8 +9,9 @@
 enum { FN_BLOCK = 16 };
 
 /* How a convolution multiplies: in floats, or in pairs of 16-bit integers, for which VNNI has one
- * instruction where others need two. Both ways with pairs give the same bits. */
-typedef enum fn_products { FN_FLOATS, FN_PAIRS, FN_FUSED_PAIRS } fn_products;
+ * instruction where others need two. Crossing trades multiplications for additions; see pairs/matrix.c. All
+ * ways with pairs give the same bits. */
+typedef enum fn_products { FN_FLOATS, FN_PAIRS, FN_FUSED_PAIRS, FN_CROSSED_PAIRS } fn_products;
 
 /* One unit's weights with the batch norm folded in, ordered as its kernel reads them. */
 typedef struct fn_cpu_unit {

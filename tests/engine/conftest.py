@@ -18,7 +18,7 @@ def isa(request):
     return forcing(request.param)
 
 
-@pytest.fixture(scope="session", params=["avx512-vnni", "avx512", "avx2-vnni", "avx2"])
+@pytest.fixture(scope="session", params=["avx512-zen", "avx512-vnni", "avx512", "avx2-vnni", "avx2"])
 def integer_isa(request):
     """Each that multiplies in 16-bit integers."""
     return forcing(request.param)

@@ -50,13 +50,19 @@ def test_every_instruction_set_gives_the_integers_the_same_bits(integer_isa, tri
     assert not np.array_equal(ours[max(ours)][3], exact[max(exact)][3])
 
 
-@pytest.mark.parametrize("size", [1e-12, 1e9])
-def test_the_largest_sums_of_integers_do_not_overflow(integer_isa, size, tmp_path):
-    """When all channels are alike, each row of inputs points the way of each column of weights."""
+@pytest.mark.parametrize(("size", "lone"), [(1e-12, False), (1e9, False), (1, True)])
+def test_the_largest_sums_of_integers_do_not_overflow(integer_isa, size, lone, tmp_path):
+    """When all channels are alike, each row of inputs points the way of each column of weights. A lone channel
+    is the largest input, and crossing adds it to the next one's weight."""
     trial = Trial(Case({"width": 32, "depths": (1, 0, 0, 1, 0, 0, 0, 0), "fdm": False}, 64, 64), tmp_path)
     for name, tensor in trial.model.weights.items():
         if tensor.dim() == 4:
             tensor.fill_((size if name == "stem.0.weight" else 1) / tensor[0].numel())
+            if lone and len(tensor) >= 32 and name != "stem.0.weight":
+                tensor[:, :2] *= torch.tensor([16, 32])[:, None, None]
+                tensor[:, 2:] = 0
+            if lone:
+                tensor[1:] = 0
         else:
             tensor.fill_(name.endswith((".weight", "running_var")))
     trial.model = trial.model.changed(trial.model.path)

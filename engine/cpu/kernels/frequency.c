@@ -3,7 +3,7 @@
 #include "engine/cpu/enlarge.h"
 #include "engine/cpu/kernels/frequency_planes.h"
 
-enum { LINES_PER_TASK = 2 };
+enum { LINES_PER_TASK = 2, PREFETCH_PIXELS = 16 };
 
 static fn_cpu_needs needs(const fn_op *op, const fn_op *input, fn_shape shape) {
     (void)op, (void)input;
@@ -33,6 +33,10 @@ INLINE void measure_line(const fn_cpu_step *step, size_t image, int y, bool gate
             for (int channel = 0; channel < channels; channel += FN_BLOCK, at += area * FN_BLOCK) {
                 const vec quad[4] = {load(at), load(at + FN_BLOCK), load(at + pitch),
                                      load(at + pitch + FN_BLOCK)};
+                UNROLL for (size_t k = 0; k < 4; k++) {
+                    if (v == 0)
+                        __builtin_prefetch(at + (PREFETCH_PIXELS + k % 2) * FN_BLOCK + k / 2 * pitch);
+                }
                 /* 4 (LH² + HL² + HH²) = (top - bottom)² + 2 (across_top² + across_bottom²) */
                 const vec top = quad[0] + quad[1], bottom = quad[2] + quad[3], down = top - bottom;
                 const vec across_top = quad[0] - quad[1], across_bottom = quad[2] - quad[3];

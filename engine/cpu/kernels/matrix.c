@@ -1,16 +1,13 @@
 #include "engine/cpu/kernels/matrix.h"
 
-enum { PANEL_VECTORS = PANEL / LANES, LINE_BYTES = 64 };
-
 /* How `a` is laid out: rows are `row_step` floats apart, and have `run` adjacent floats at each depth. */
 typedef struct {
     int row_step, run;
-    fn_products products;
 } row_layout;
 
 /* Where a pass starts. */
 typedef struct {
-    const float *a, *b, *row_scales;
+    const float *a, *b;
     float *c;
     const char *upcoming;
     size_t pace;
@@ -27,13 +24,12 @@ INLINE void multiply_rows(const matrix_product *p, cursor *at, row_layout layout
         c[v] = at->c + v / BLOCK_VECTORS * p->c_step + (size_t)v % BLOCK_VECTORS * LANES;
         UNROLL for (int r = 0; r < rows; r++) sums[r][v] = splat(0);
     }
-    if (layout.products == FN_FLOATS && p->add) {
+    if (p->add) {
         UNROLL for (int v = 0; v < vectors; v++) {
             UNROLL for (int r = 0; r < rows; r++) sums[r][v] = load(c[v] + (size_t)r * FN_BLOCK);
         }
     }
     for (int depth = p->depth; depth > 0; depth--, a += a_step) {
-
         _Pragma("GCC unroll 4") for (int k = 0; k < layout.run; k++) {
             /* Keeps the compiler from holding a's values for the next round, in registers that it lacks. */
             __asm__ volatile("" : "+r"(a));
@@ -47,42 +43,32 @@ INLINE void multiply_rows(const matrix_product *p, cursor *at, row_layout layout
             UNROLL for (int r = 0; r < rows; r++) {
                 const vec factor = splat(a[r * layout.row_step + k]);
                 UNROLL for (int v = 0; v < vectors; v++) {
-                    sums[r][v] = layout.products == FN_FLOATS
-                                     ? fused(factor, weights[v], sums[r][v])
-                                     : add_pair_products(factor, weights[v], sums[r][v], layout.products);
+                    sums[r][v] = fused(factor, weights[v], sums[r][v]);
                 }
             }
         }
     }
     UNROLL for (int v = 0; v < vectors; v++) {
         UNROLL for (int r = 0; r < rows; r++) {
-            store(c[v] + (size_t)r * FN_BLOCK, layout.products == FN_FLOATS
-                                                   ? sums[r][v]
-                                                   : __builtin_convertvector((ivec)sums[r][v], vec) *
-                                                         load(b + (size_t)v * LANES) * at->row_scales[r]);
+            store(c[v] + (size_t)r * FN_BLOCK, sums[r][v]);
         }
     }
-    at->row_scales += rows;
     at->upcoming = upcoming;
     at->a += (size_t)rows * layout.row_step;
     at->c += (size_t)rows * FN_BLOCK;
 }
 
-/* Rows are shared evenly among the passes: 16 are 6, 5 and 5, since a pass of few rows stalls. */
 INLINE void multiply_panel(const matrix_product *p, row_layout layout, int vectors) {
-    const int passes = fn_divide_up(p->rows, MOST_ROWS), fewest = p->rows / passes, longer = p->rows % passes;
-    const unsigned fetches =
-        (unsigned)((1 + p->more) * passes * p->depth * layout.run * vectors / BLOCK_VECTORS);
-    const unsigned pace = ((unsigned)(p->upcoming_floats * sizeof(float)) + fetches - 1) / fetches;
+    const int passes = pass_count(p->rows), all_rows = p->rows;
     cursor at = {.upcoming = (const char *)(p->upcoming ? p->upcoming : p->b),
-                 .pace = fn_min_size(pace, LINE_BYTES)};
+                 .pace = fetching_pace(p, (unsigned)((1 + p->more) * passes * p->depth * layout.run *
+                                                     vectors / BLOCK_VECTORS))};
     for (int product = 0; product <= p->more; product++) {
         at.a = p->a + product * p->next_a;
-        at.row_scales = at.a + p->depth * p->a_step;
         at.b = p->b + product * p->next_b;
         at.c = p->c + product * p->next_c;
         for (int pass = 0; pass < passes; pass++) {
-            const int rows = fewest + (pass < longer);
+            const int rows = pass_rows(all_rows, passes, pass);
             UNROLL for (int constant = MOST_ROWS; constant > 0; constant--) {
                 if (rows == constant)
                     multiply_rows(p, &at, layout, constant, vectors);
@@ -99,22 +85,15 @@ INLINE void multiply_any_width(const matrix_product *product, row_layout layout)
 }
 
 void KERNEL(multiply)(const matrix_product *product) {
-    multiply_any_width(product, (row_layout){FN_BLOCK, FN_BLOCK, FN_FLOATS});
-}
-
-void KERNEL(multiply_pairs)(const matrix_product *product, fn_products how) {
-    if (how == FN_FUSED_PAIRS)
-        multiply_panel(product, (row_layout){FN_BLOCK, FN_BLOCK, FN_FUSED_PAIRS}, PANEL_VECTORS);
-    else
-        multiply_panel(product, (row_layout){FN_BLOCK, FN_BLOCK, FN_PAIRS}, PANEL_VECTORS);
+    multiply_any_width(product, (row_layout){FN_BLOCK, FN_BLOCK});
 }
 
 void KERNEL(multiply_lines)(const matrix_product *product) {
-    multiply_any_width(product, (row_layout){1, 3, FN_FLOATS});
+    multiply_any_width(product, (row_layout){1, 3});
 }
 
 void KERNEL(multiply_columns)(const matrix_product *product) {
-    multiply_panel(product, (row_layout){1, 1, FN_FLOATS}, BLOCK_VECTORS);
+    multiply_panel(product, (row_layout){1, 1}, BLOCK_VECTORS);
 }
 
 void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, int stride, float *packed) {

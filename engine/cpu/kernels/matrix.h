@@ -1,9 +1,9 @@
-/* The one matrix kernel, which serves every convolution. */
+/* The matrix kernel in floats, which serves every convolution. */
 #pragma once
 
 #include "engine/cpu/kernels/vector.h"
 
-enum { TAPS = 9 };
+enum { TAPS = 9, PANEL_VECTORS = PANEL / LANES, LINE_BYTES = 64 };
 
 /* c = a b for one panel of output channels. A row is a pixel, or a Winograd tile. */
 typedef struct {
@@ -24,10 +24,6 @@ typedef struct {
 
 void KERNEL(multiply)(const matrix_product *product);
 
-/* The same for a whole panel, each float's place holding two 16-bit integers. `a` is followed by a scale for
- * each row, and `b` by one for each column. `c` is floats, and is not added to. */
-void KERNEL(multiply_pairs)(const matrix_product *product, fn_products how);
-
 /* The same for a 3x3 convolution of planes: `a` is [depth][rows + 2], and `b` is [depth][3][width]. */
 void KERNEL(multiply_lines)(const matrix_product *product);
 
@@ -38,6 +34,20 @@ void KERNEL(multiply_columns)(const matrix_product *product);
 /* Copies `count` elements, `stride` apart, of the kernels of one panel's output channels, with the batch
  * norm's scale, to packed[count][width]. Channels past the last are zero. */
 void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, int stride, float *packed);
+
+/* A product's rows are shared evenly among passes: 16 are 6, 5 and 5, since a pass of few rows stalls. */
+INLINE int pass_count(int rows) {
+    return fn_divide_up(rows, MOST_ROWS);
+}
+INLINE int pass_rows(int rows, int passes, int pass) {
+    return rows / passes + (pass < rows % passes);
+}
+
+/* The bytes between as many fetches of what is upcoming. */
+INLINE size_t fetching_pace(const matrix_product *product, unsigned fetches) {
+    return fn_min_size(((unsigned)(product->upcoming_floats * sizeof(float)) + fetches - 1) / fetches,
+                       LINE_BYTES);
+}
 
 INLINE int padded_outputs(const fn_unit *unit) {
     return fn_round_up(unit->outputs, FN_BLOCK);

@@ -1,5 +1,5 @@
 /* The operations built on 1x1 convolutions: the decoder's step up, the joining of skips, and the head. */
-#include "engine/cpu/kernels/pairs.h"
+#include "engine/cpu/kernels/pairs/pairs.h"
 #include "engine/cpu/kernels/resizing.h"
 
 enum { CHUNK_PIXELS = 48 };
@@ -84,6 +84,29 @@ static void up(const fn_cpu_step *step) {
 
 const fn_cpu_operation KERNEL(up) = {up, needs, pack};
 
+_Static_assert((int)CHUNK_PIXELS <= (int)MOST_PAIRED_ROWS, "a chunk is paired at once");
+
+INLINE void fuse_in_pairs(const fn_cpu_step *step, pixel_chunk chunk, const float *attention, float *matrix) {
+    const int channels = step->op->channels, left = (int)(chunk.area - chunk.first) - chunk.count;
+    const size_t at = chunk_offset(chunk, channels, 0);
+    const float_rows rows = {{step->in[0] + at, step->in[1] + at},
+                             FN_BLOCK,
+                             chunk.area * FN_BLOCK,
+                             channels / FN_BLOCK,
+                             chunk.count};
+    const paired_rows pairs = rows_of(matrix, chunk.count, rows.depth, 0);
+    KERNEL(pair_rows)(&rows, &pairs, step->products);
+    wish_list wishes;
+    clear_wishes(&wishes);
+    for (size_t block = 0; block < (size_t)rows.depth; block++)
+        for (int half = 0; half < 2; half++)
+            wish_for_pixels(&wishes,
+                            rows.halves[half] + block * rows.block_step + chunk.count * rows.row_step,
+                            fn_min(CHUNK_PIXELS, left));
+    KERNEL(project_pairs)
+    (step, matrix, chunk.count, attention, (fn_span){0, channels}, step->out + at, &wishes);
+}
+
 /* The attention is one number a pixel, so it follows the projection, and nothing is concatenated. */
 static void fuse_chunk(const void *context, int index, void *scratch) {
     const fn_cpu_step *step = context;
@@ -91,12 +114,8 @@ static void fuse_chunk(const void *context, int index, void *scratch) {
     const pixel_chunk chunk = chunk_at(step->shape, index);
     const float *attention =
         step->in[2] ? step->in[2] + chunk.image * fn_cpu_plane(step->shape) + chunk.first : NULL;
-    if (step->products != FN_FLOATS) {
-        const size_t at = chunk_offset(chunk, channels, 0);
-        const float_rows rows = {
-            {step->in[0] + at, step->in[1] + at}, chunk.area * FN_BLOCK, channels / FN_BLOCK};
-        KERNEL(project_in_pairs)
-        (step, rows, chunk.count, attention, (fn_span){0, channels}, step->out + at, scratch);
+    if (IS_IN_PAIRS(step)) {
+        fuse_in_pairs(step, chunk, attention, scratch);
         return;
     }
     for (int first = 0; first < channels; first += PANEL) {
@@ -115,6 +134,9 @@ static void fuse(const fn_cpu_step *step) {
     fn_cpu_loop(step, step->count * chunks_in(step->shape), fuse_chunk, step);
 }
 
+const fn_cpu_operation KERNEL(fuse) = {fuse, needs, pack};
+
+#if HAS_PAIRS
 static void copy_block(const fn_unit *unit, int first, int block, float *weights) {
     KERNEL(pack_panel)(unit, first, block * FN_BLOCK, FN_BLOCK, 1, weights);
 }
@@ -129,8 +151,8 @@ static fn_cpu_needs needs_in_pairs(const fn_op *op, const fn_op *input, fn_shape
                           .scratch = paired_input_floats(CHUNK_PIXELS, op->unit.inputs)};
 }
 
-const fn_cpu_operation KERNEL(fuse) = {fuse, needs, pack};
 const fn_cpu_operation KERNEL(fuse_in_pairs) = {fuse, needs_in_pairs, pack_in_pairs};
+#endif
 
 static void add_block(const void *context, int index, void *scratch) {
     (void)scratch;

@@ -23,6 +23,7 @@ const fn_cpu_kernels KERNEL(kernels) = {
             [FN_OP_ADD] = &KERNEL(add),
             [FN_OP_HEAD] = &KERNEL(head),
         },
+#if HAS_PAIRS
     .in_pairs =
         {
             [FN_OP_DOWN] = &KERNEL(down_in_pairs),
@@ -30,6 +31,7 @@ const fn_cpu_kernels KERNEL(kernels) = {
             [FN_OP_RESIDUAL] = &KERNEL(winograd_in_pairs),
             [FN_OP_FUSE] = &KERNEL(fuse_in_pairs),
         },
+#endif
     .render = KERNEL(render),
     .training = &KERNEL(training),
 };

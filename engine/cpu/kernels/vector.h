@@ -17,12 +17,10 @@
 #if defined(FN_TARGET_avx512)
 #define KERNEL(name) fn_##name##_avx512
 #define X86(name) _mm512_##name##_ps
-#define VNNI_ENCODING ""
 enum { LANES = 16, MOST_ROWS = 12, PANEL = 32 };
 #elif defined(FN_TARGET_avx2)
 #define KERNEL(name) fn_##name##_avx2
 #define X86(name) _mm256_##name##_ps
-#define VNNI_ENCODING "%{vex%} "
 enum { LANES = 8, MOST_ROWS = 6, PANEL = 16 };
 #elif defined(__x86_64__)
 #define KERNEL(name) fn_##name##_portable
@@ -31,6 +29,11 @@ enum { LANES = 4, MOST_ROWS = 2, PANEL = 16 };
 #else
 #define KERNEL(name) fn_##name##_portable
 enum { LANES = 4, MOST_ROWS = 5, PANEL = 16 };
+#endif
+#if defined(FN_TARGET_avx512) || defined(FN_TARGET_avx2)
+#define HAS_PAIRS 1
+#else
+#define HAS_PAIRS 0
 #endif
 enum { BLOCK_VECTORS = FN_BLOCK / LANES };
 
@@ -74,23 +77,6 @@ INLINE vec fused(vec a, vec b, vec c) {
 
 INLINE vec scale_add(float factor, vec a, vec b) {
     return fused(splat(factor), a, b);
-}
-
-/* Adds to each 32-bit sum the products of two 16-bit integers. Written out, since the compiler is not told of
- * VNNI, and would copy the sums from register to register. */
-INLINE vec add_pair_products(vec a, vec b, vec sums, fn_products products) {
-#if defined(FN_TARGET_avx512) || defined(FN_TARGET_avx2)
-    vec both;
-    if (products == FN_FUSED_PAIRS)
-        __asm__(VNNI_ENCODING "vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-    else
-        __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(both) : "v"(a), "v"(b));
-    return sums;
-#else
-    (void)products;
-    const ivec low = ((ivec)((uvec)a << 16) >> 16) * ((ivec)((uvec)b << 16) >> 16);
-    return (vec)((uvec)sums + (uvec)low + (uvec)(((ivec)a >> 16) * ((ivec)b >> 16)));
-#endif
 }
 
 /* These two give b if it is NaN, so that an overflow reaches the scores, where it is caught. */

@@ -1,6 +1,6 @@
 /* The DRB's two convolutions, by Winograd's F(4x4, 3x3). A chunk of tiles is transformed, multiplied and
  * transformed back while it is in the cache, and the block's frequency branch is applied on the way out. */
-#include "engine/cpu/kernels/winograd_pairs.h"
+#include "engine/cpu/kernels/pairs/winograd.h"
 
 enum { PREFETCH_PIXELS = 2 * OUTPUTS };
 
@@ -104,17 +104,17 @@ static void convolve_chunk(const void *context, int index, void *scratch) {
     chunk work;
     KERNEL(place_chunk)(&work, step, conv->chunks, part, scratch);
     const float *features = step->in[step->op->kind == FN_OP_RESIDUAL];
-    if (step->products == FN_FLOATS)
-        KERNEL(transform_tiles)(&work, &(feature_source){.values = features});
+    if (IS_IN_PAIRS(step))
+        KERNEL(transform_to_pairs)(&work, features, step->products);
     else
-        KERNEL(transform_to_pairs)(&work, features);
+        KERNEL(transform_tiles)(&work, &(feature_source){.values = features});
     const int end = group_start(unit, conv->groups, group + 1);
     for (int first = group_start(unit, conv->groups, group); first < end; first += PANEL) {
         const int width = panel_width(unit, first);
-        if (step->products == FN_FLOATS)
-            KERNEL(multiply_points)(&work, step->unit.kernel, first, width);
-        else
+        if (IS_IN_PAIRS(step))
             KERNEL(multiply_point_pairs)(&work, step, first);
+        else
+            KERNEL(multiply_points)(&work, step->unit.kernel, first, width);
         finish_panel(conv, &work, first, width);
     }
 }
@@ -127,5 +127,7 @@ static void convolve(const fn_cpu_step *step) {
 }
 
 const fn_cpu_operation KERNEL(winograd) = {convolve, needs, KERNEL(pack_winograd)};
+#if HAS_PAIRS
 const fn_cpu_operation KERNEL(winograd_in_pairs) = {convolve, KERNEL(winograd_pair_needs),
                                                     KERNEL(pack_winograd_pairs)};
+#endif

@@ -31,8 +31,8 @@ INLINE bool transforms_late(int channels) {
 }
 
 /* More tiles share each weight that is fetched; fewer stay in the second-level cache. */
-INLINE int chunk_tiles(int channels) {
-    return transforms_late(channels) ? MOST_TILES : channels > 64 ? 48 : 24;
+INLINE int chunk_tiles(int channels, fn_products products) {
+    return transforms_late(channels) ? MOST_TILES : channels > 64 ? 48 : products == FN_FLOATS ? 24 : 36;
 }
 
 INLINE size_t point_step(int rows, int channels) {
@@ -45,7 +45,7 @@ INLINE size_t packed_floats(int channels, int outputs) {
 
 /* The scratch that a chunk takes. */
 INLINE size_t chunk_floats(int channels) {
-    const int rows = chunk_tiles(channels);
+    const int rows = chunk_tiles(channels, FN_FLOATS);
     return POINTS * (point_step(rows, channels) + point_step(rows, PANEL)) +
            SIDE * point_step(LATE_CHANNELS, PANEL);
 }
@@ -55,7 +55,8 @@ INLINE int tile_count(fn_shape shape, int images) {
 }
 
 INLINE int chunk_count(const fn_cpu_step *step) {
-    return fn_divide_up(tile_count(step->shape, step->count), chunk_tiles(step->op->channels));
+    return fn_divide_up(tile_count(step->shape, step->count),
+                        chunk_tiles(step->op->channels, step->products));
 }
 
 void KERNEL(pack_winograd)(const fn_unit *unit, int first, float *kernel);

@@ -1,6 +1,7 @@
-#include "engine/cpu/kernels/pairs.h"
+/* From columns of weights to columns of pairs. */
+#include "engine/cpu/kernels/pairs/pairs.h"
+#include "engine/cpu/kernels/pairs/vector.h"
 
-static const float LARGEST_WEIGHT = 32767;
 enum { BLOCK_FLOATS = FN_BLOCK * PANEL };
 
 /* `weights` is room for a block. */
@@ -29,7 +30,7 @@ static void find_weight_scales(const fn_unit *unit, int first, weight_source sou
 void KERNEL(pack_pairs)(const fn_unit *unit, int first, weight_source source, int matrices, int length,
                         float *kernel) {
     _Alignas(vec) float low[MOST_MATRICES * BLOCK_FLOATS], high[MOST_MATRICES * BLOCK_FLOATS];
-    float scales[MOST_MATRICES * PANEL];
+    float scales[MOST_MATRICES * PANEL], excesses[MOST_MATRICES * PANEL] = {0};
     const size_t step = paired_weight_floats(length);
     const int depth = length / 2 / FN_BLOCK;
     float *out = kernel + matrices * step * (first / PANEL);
@@ -40,43 +41,19 @@ void KERNEL(pack_pairs)(const fn_unit *unit, int first, weight_source source, in
         for (size_t matrix = 0; matrix < (size_t)matrices; matrix++)
             for (size_t lane = 0; lane < PANEL; lane += LANES) {
                 const vec factor = 1 / load(scales + matrix * PANEL + lane);
-                for (size_t i = lane, from = matrix * BLOCK_FLOATS; i < BLOCK_FLOATS; i += PANEL)
-                    store(out + matrix * step + i,
-                          paired(load(low + from + i), load(high + from + i), factor));
+                vec excess = load(excesses + matrix * PANEL + lane), pairs[2];
+                for (size_t i = lane, from = matrix * BLOCK_FLOATS; i < BLOCK_FLOATS;) {
+                    UNROLL for (int k = 0; k < 2; k++, i += PANEL) {
+                        pairs[k] = paired(load(low + from + i), load(high + from + i), factor);
+                        store(out + matrix * step + i, pairs[k]);
+                    }
+                    excess = add_pair_products(pairs[0], pairs[1], excess, FN_PAIRS);
+                }
+                store(excesses + matrix * PANEL + lane, excess);
             }
     }
     for (size_t matrix = 0; matrix < (size_t)matrices; matrix++)
         memcpy(out + matrix * step, scales + matrix * PANEL, PANEL * sizeof *scales);
-}
-
-/* Sides are even, so the rows come in whole groups. */
-static void pair_rows(float_rows in, int rows, float *out) {
-    const size_t out_step = (size_t)rows * FN_BLOCK;
-    for (size_t row = 0; row < (size_t)rows; row += ROW_GROUP) {
-        const vec4 scales = find_row_scales(in, ROW_GROUP), factors = 1 / scales;
-        memcpy(out + in.depth * out_step + row, &scales, sizeof scales);
-        write_pairs(in, ROW_GROUP, (const float *)&factors, out + row * FN_BLOCK, out_step);
-        in.halves[0] += (size_t)ROW_GROUP * FN_BLOCK, in.halves[1] += (size_t)ROW_GROUP * FN_BLOCK;
-    }
-}
-
-void KERNEL(project_in_pairs)(const fn_cpu_step *step, float_rows in, int rows, const float *factors,
-                              fn_span outputs, float *out, float *scratch) {
-    const size_t area = fn_shape_area(step->shape), panel = paired_weight_floats(2 * in.depth * FN_BLOCK);
-    pair_rows(in, rows, scratch);
-    for (int first = outputs.first; first < outputs.first + outputs.count; first += PANEL) {
-        const float *weights = step->unit.kernel + first / PANEL * panel;
-        const matrix_product product = {.a = scratch,
-                                        .a_step = (size_t)rows * FN_BLOCK,
-                                        .b = weights,
-                                        .c = out + first * area,
-                                        .c_step = area * FN_BLOCK,
-                                        .rows = rows,
-                                        .depth = in.depth,
-                                        .width = PANEL,
-                                        .upcoming = weights + panel,
-                                        .upcoming_floats = panel};
-        KERNEL(multiply_pairs)(&product, step->products);
-        activate(&product, step->unit.shift + first, factors);
-    }
+    for (size_t column = 0; column < (size_t)matrices * PANEL; column += LANES)
+        store(out + column / PANEL * step + PANEL + column % PANEL, load(excesses + column));
 }
