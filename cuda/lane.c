@@ -69,7 +69,7 @@ static bool prepare_step(fn_cuda_lane *lane, int index, const fn_placement *plac
     for (int k = 0; k < FN_COUNT(op->inputs); k++)
         if (op->inputs[k] != FN_NO_INPUT)
             step->in[k] = lane->steps[op->inputs[k]].target.out;
-    return !op->unit.kernel ||
+    return !op->unit.outputs ||
            (step->convolution = fn_convolver_describe(
                 lane->convolver, fn_cuda_convolution_size(op, lane->tile, lane->batch, lane->set->half),
                 error));

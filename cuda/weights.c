@@ -84,21 +84,33 @@ static fn_cuda_map_weights pack_maps(packer *p, const fn_graph *graph, const fn_
     return maps;
 }
 
-static void pack_all(packer *p, const fn_graph *graph) {
+static bool pack_unit(packer *p, const fn_model *model, const fn_op *op, fn_cuda_unit *packed,
+                      fn_error *error) {
+    const int parts = fn_cuda_kernel_parts(op);
+    fn_unit unit = op->unit;
+    if (p->host && !fn_model_load_unit(model, op, &unit, error))
+        return false;
+    for (int part = 0; part < parts; part++)
+        packed->kernels[part] =
+            pack_kernel(p, &unit, (fn_span){part * unit.inputs / parts, unit.inputs / parts});
+    packed->shift = pack_shift(p, &unit, false);
+    fn_unit_free(&unit);
+    return true;
+}
+
+static bool pack_all(packer *p, const fn_model *model, fn_error *error) {
+    const fn_graph *graph = &model->graph;
     for (int i = 0; i < graph->count; i++) {
         const fn_op *op = &graph->ops[i];
         fn_cuda_unit *packed = &p->set->units[i];
-        const int parts = fn_cuda_kernel_parts(op);
-        for (int part = 0; part < parts; part++)
-            packed->kernels[part] =
-                pack_kernel(p, &op->unit, (fn_span){part * op->unit.inputs / parts, op->unit.inputs / parts});
-        if (parts)
-            packed->shift = pack_shift(p, &op->unit, false);
+        if (op->unit.outputs && !pack_unit(p, model, op, packed, error))
+            return false;
         if (op->kind == FN_OP_CONVOLVE)
             packed->narrow_shift = pack_shift(p, &op->unit, p->set->half);
         if (op->s0 || op->attention)
             packed->maps = pack_maps(p, graph, op);
     }
+    return true;
 }
 
 static void free_set(fn_cuda_weight_set *set) {
@@ -109,14 +121,12 @@ static void free_set(fn_cuda_weight_set *set) {
 
 static bool upload(const fn_cuda_weights *weights, fn_cuda_weight_set *set, fn_error *error) {
     packer counted = {.set = set};
-    pack_all(&counted, &weights->model->graph);
+    pack_all(&counted, weights->model, error);
     packer filled = {.set = set, .host = calloc(counted.bytes + 1, 1)};
-    bool ok = (filled.host || fn_fail_memory(error, "the weights")) &&
-              (set->memory = fn_cuda_malloc(counted.bytes, "the weights", error));
-    if (ok) {
-        pack_all(&filled, &weights->model->graph);
-        ok = fn_cuda_copy(weights->device, set->memory, filled.host, counted.bytes, error);
-    }
+    const bool ok = (filled.host || fn_fail_memory(error, "the weights")) &&
+                    (set->memory = fn_cuda_malloc(counted.bytes, "the weights", error)) &&
+                    pack_all(&filled, weights->model, error) &&
+                    fn_cuda_copy(weights->device, set->memory, filled.host, counted.bytes, error);
     free(filled.host);
     return ok;
 }

@@ -35,7 +35,7 @@ fn_cuda_map_weights fn_cuda_map_weights_of(const fn_graph *graph, const fn_op *o
 
 /* How many kernels an operation's unit is cut into. */
 static inline int fn_cuda_kernel_parts(const fn_op *op) {
-    return !op->unit.kernel ? 0 : op->kind == FN_OP_FUSE ? 2 : 1;
+    return !op->unit.outputs ? 0 : op->kind == FN_OP_FUSE ? 2 : 1;
 }
 static inline int fn_cuda_padded(int channels) {
     return fn_round_up(channels, FN_PACK);

@@ -34,6 +34,7 @@ endif()
 add_library(frednet_engine STATIC
   base/cache.c base/error.c base/hash.c base/platform.c base/pool.c base/recycler.c
   model/graph.c model/memory_plan.c model/metadata.c model/model.c model/model_writer.c model/parameters.c model/safetensors.c
+  model/stream.c model/tensor_values.c
   cpu/backend.c cpu/isa.c cpu/learner.c ${kernel_objects}
   tiling/grid.c tiling/mapper.c tiling/schedule.c tiling/tile_archive.c tiling/tile_cache.c
   tiling/tile_input.c tiling/tile_maker.c

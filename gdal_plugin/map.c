@@ -11,21 +11,24 @@
 
 enum { DEFAULT_CACHE_MEGABYTES = 256, MAX_CACHE_MEGABYTES = 1 << 24 };
 
-static bool read_file(void *file, void *buffer, size_t bytes) {
-    return VSIFReadL(buffer, 1, bytes, file) == bytes;
+static bool read_file(fn_stream *stream, void *buffer, size_t bytes) {
+    return VSIFReadL(buffer, 1, bytes, stream->context) == bytes;
 }
 
 fn_model *fn_load_model(const char *path, fn_error *error) {
     VSIStatBufL status;
     errno = 0;
     const bool found = VSIStatL(path, &status) == 0;
+    if (found && VSI_ISREG(status.st_mode) && !STARTS_WITH(path, "/vsi"))
+        return fn_model_open(path, error);
     VSILFILE *file = found && !VSI_ISDIR(status.st_mode) ? VSIFOpenL(path, "rb") : NULL;
     if (!file) {
         const int cause = found && VSI_ISDIR(status.st_mode) ? EISDIR : errno ? errno : ENOENT;
         fn_error_set(error, "cannot open the model %s: %s", path, VSIStrerror(cause));
         return NULL;
     }
-    fn_model *model = fn_model_read((fn_stream){read_file, file, (uint64_t)status.st_size}, path, error);
+    fn_model *model =
+        fn_model_read((fn_stream){read_file, file, .size = (uint64_t)status.st_size}, path, error);
     VSIFCloseL(file);
     return model;
 }

@@ -10,18 +10,29 @@
 #endif
 #include <xxhash.h>
 
-fn_hash fn_hash_file(const void *head, size_t head_bytes, const void *rest, size_t rest_bytes) {
-    XXH3_state_t state;
-    XXH3_INITSTATE(&state);
-    XXH3_128bits_reset(&state);
-    XXH3_128bits_update(&state, head, head_bytes);
-    XXH3_128bits_update(&state, rest, rest_bytes);
-    const XXH128_hash_t digest = XXH3_128bits_digest(&state);
+_Static_assert(sizeof(XXH3_state_t) <= sizeof(fn_hasher) && _Alignof(XXH3_state_t) <= _Alignof(fn_hasher),
+               "room for the state");
+
+void fn_hasher_start(fn_hasher *hasher) {
+    XXH3_INITSTATE((XXH3_state_t *)hasher);
+    XXH3_128bits_reset((XXH3_state_t *)hasher);
+}
+
+void fn_hasher_add(fn_hasher *hasher, const void *data, size_t bytes) {
+    XXH3_128bits_update((XXH3_state_t *)hasher, data, bytes);
+}
+
+fn_hash fn_hasher_result(const fn_hasher *hasher) {
+    const XXH128_hash_t digest = XXH3_128bits_digest((const XXH3_state_t *)hasher);
     return (fn_hash){digest.high64, digest.low64};
 }
 
 fn_hash fn_hash_add(fn_hash previous, const void *data, size_t bytes) {
-    return fn_hash_file(&previous, sizeof previous, data, bytes);
+    fn_hasher hasher;
+    fn_hasher_start(&hasher);
+    fn_hasher_add(&hasher, &previous, sizeof previous);
+    fn_hasher_add(&hasher, data, bytes);
+    return fn_hasher_result(&hasher);
 }
 
 void fn_hash_text(fn_hash hash, char text[FN_HASH_TEXT]) {

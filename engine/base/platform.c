@@ -213,6 +213,19 @@ void *fn_module_symbol(const char *path, const char *symbol, fn_error *error) {
     return address;
 }
 
+int fn_file_open(const char *path, uint64_t *bytes) {
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    *bytes = file >= 0 && fstat(file, &status) == 0 ? (uint64_t)status.st_size : 0;
+    return file;
+}
+
+bool fn_files_are_one(int file, int other) {
+    struct stat first, second;
+    return fstat(file, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 int fn_scratch_file_open(const char *folder, uint64_t *free_bytes) {
     /* Not /tmp, which is often memory. */
     const char *system_folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/var/tmp";
@@ -231,11 +244,11 @@ bool fn_scratch_file_write(int file, uint64_t offset, const void *data, size_t b
     return pwrite(file, data, bytes, (off_t)offset) == (ssize_t)bytes;
 }
 
-bool fn_scratch_file_read(int file, uint64_t offset, void *data, size_t bytes) {
+bool fn_file_read(int file, uint64_t offset, void *data, size_t bytes) {
     return pread(file, data, bytes, (off_t)offset) == (ssize_t)bytes;
 }
 
-void fn_scratch_file_close(int file) {
+void fn_file_close(int file) {
     close(file);
 }
 

@@ -63,11 +63,14 @@ bool fn_own_folder(char path[FN_MAX_PATH]);
 /* The address of `symbol` in a module, which stays loaded. */
 void *fn_module_symbol(const char *path, const char *symbol, fn_error *error);
 
-/* A file without a name, which vanishes when closed; -1 on failure. A NULL folder means the system's. */
+/* Files that are read at any offset, by any thread. Opening gives -1 on failure, and errno has the cause. */
+int fn_file_open(const char *path, uint64_t *bytes);
+/* This one has no name, and vanishes when closed. A NULL folder means the system's. */
 int fn_scratch_file_open(const char *folder, uint64_t *free_bytes);
 bool fn_scratch_file_write(int file, uint64_t offset, const void *data, size_t bytes);
-bool fn_scratch_file_read(int file, uint64_t offset, void *data, size_t bytes);
-void fn_scratch_file_close(int file);
+bool fn_file_read(int file, uint64_t offset, void *data, size_t bytes);
+bool fn_files_are_one(int file, int other);
+void fn_file_close(int file);
 
 /* With the folders above it. */
 void fn_make_folder(const char *path);

@@ -5,6 +5,7 @@
 #include "engine/model/memory_plan.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,17 +67,34 @@ static fn_cpu_needs needs_of(const cpu_weights *weights, int index, fn_shape til
                             : (fn_cpu_needs){0};
 }
 
+typedef struct {
+    const cpu_weights *weights;
+    atomic_bool failed;
+    fn_error *error;
+} packing;
+
 static void pack_unit(const void *context, int index, void *scratch) {
     (void)scratch;
-    const cpu_weights *weights = context;
+    packing *job = (packing *)context;
+    const cpu_weights *weights = job->weights;
     const fn_op *op = &weights->model->graph.ops[index];
     const fn_cpu_unit packed = weights->units[index];
-    for (int first = 0; first < op->unit.outputs; first += weights->kernels->panel)
-        operation_of(weights, op)->pack(&op->unit, first, packed.kernel);
-    for (int channel = 0; channel < op->unit.outputs; channel++) {
-        float scale;
-        fn_unit_fold(&op->unit, channel, &scale, &packed.shift[channel]);
+    if (!op->unit.outputs)
+        return;
+    fn_unit unit;
+    fn_error error;
+    if (!fn_model_load_unit(weights->model, op, &unit, &error)) {
+        if (!atomic_exchange(&job->failed, true))
+            *job->error = error;
+        return;
     }
+    for (int first = 0; first < unit.outputs; first += weights->kernels->panel)
+        operation_of(weights, op)->pack(&unit, first, packed.kernel);
+    for (int channel = 0; channel < unit.outputs; channel++) {
+        float scale;
+        fn_unit_fold(&unit, channel, &scale, &packed.shift[channel]);
+    }
+    fn_unit_free(&unit);
 }
 
 /* Returns the floats that all units take, and points them into the memory once there is some. */
@@ -113,8 +131,12 @@ static void *open_weights(const fn_device *device, const fn_model *model, fn_tea
         return NULL;
     }
     lay_out_units(weights);
-    fn_team_loop(team, (fn_loop){.body = pack_unit, .context = weights, .count = model->graph.count});
-    return weights;
+    packing job = {.weights = weights, .error = error};
+    fn_team_loop(team, (fn_loop){.body = pack_unit, .context = &job, .count = model->graph.count});
+    if (!job.failed)
+        return weights;
+    close_weights(weights);
+    return NULL;
 }
 
 static size_t value_floats(const fn_op *op, fn_shape tile) {

@@ -32,7 +32,7 @@ static const char *shape_text(const int *shape, int rank, char text[NAME_SIZE]) 
     return text;
 }
 
-static const float *take(builder *b, const char *prefix, const char *suffix, int rank, const int *shape) {
+static fn_tensor *take(builder *b, const char *prefix, const char *suffix, int rank, const int *shape) {
     if (!b->ok)
         return NULL;
     char name[2 * NAME_SIZE], found[NAME_SIZE], expected[NAME_SIZE];
@@ -52,16 +52,25 @@ static const float *take(builder *b, const char *prefix, const char *suffix, int
     tensor->used = true;
     if (!strstr(suffix, "running_"))
         b->graph->parameters += tensor->count;
-    return tensor->values;
+    return tensor;
+}
+
+static const float *values_of(const fn_tensor *tensor) {
+    return tensor ? tensor->values : NULL;
 }
 
 static const float *take_vector(builder *b, const char *prefix, const char *suffix, int length) {
-    return take(b, prefix, suffix, 1, &length);
+    return values_of(take(b, prefix, suffix, 1, &length));
 }
 
-static const float *take_kernel(builder *b, const char *prefix, const char *suffix, int outputs, int inputs,
-                                int side) {
+static fn_tensor *take_kernel(builder *b, const char *prefix, const char *suffix, int outputs, int inputs,
+                              int side) {
     return take(b, prefix, suffix, 4, (const int[]){outputs, inputs, side, side});
+}
+
+static fn_unit take_convolution(builder *b, const char *prefix, int outputs, int inputs, int side) {
+    fn_tensor *tensor = take_kernel(b, prefix, "weight", outputs, inputs, side);
+    return (fn_unit){outputs, inputs, side, .kernel = values_of(tensor), .tensor = tensor};
 }
 
 /* The convolution is entry `at` of the module `prefix`, and the batch norm is the next. */
@@ -69,8 +78,7 @@ static fn_unit take_unit(builder *b, const char *prefix, int at, int outputs, in
     char convolution[NAME_SIZE], norm[NAME_SIZE];
     snprintf(convolution, sizeof convolution, "%s.%d", prefix, at);
     snprintf(norm, sizeof norm, "%s.%d", prefix, at + 1);
-    fn_unit unit = {.outputs = outputs, .inputs = inputs, .side = side};
-    unit.kernel = take_kernel(b, convolution, "weight", outputs, inputs, side);
+    fn_unit unit = take_convolution(b, convolution, outputs, inputs, side);
     unit.weight = take_vector(b, norm, "weight", outputs);
     unit.bias = take_vector(b, norm, "bias", outputs);
     unit.mean = take_vector(b, norm, "running_mean", outputs);
@@ -116,7 +124,7 @@ static void add_block(builder *b, const char *stage, int index) {
         modulation->s0 = take_vector(b, name, "fdm.s0", 1);
         modulation->alpha = take_vector(b, name, "fdm.alpha", 1);
         if (b->graph->frequency == FN_FREQUENCY_FULL)
-            modulation->gate = take_kernel(b, name, "ffm.gate.0.weight", 1, channels + 1, 1);
+            modulation->gate = values_of(take_kernel(b, name, "ffm.gate.0.weight", 1, channels + 1, 1));
         maps = latest(b);
     }
     append(b, FN_OP_CONVOLVE, name, x)->unit = take_unit(b, branch, 0, channels, channels, 3);
@@ -143,7 +151,7 @@ static void add_skip(builder *b, int number, int skip) {
     if (b->graph->skip == FN_SKIP_FCFM) {
         fn_op *attention = append(b, FN_OP_ATTENTION, name, skip);
         attention->channels = 1;
-        attention->attention = take_kernel(b, name, "attn_conv.0.weight", 1, 1, 1);
+        attention->attention = values_of(take_kernel(b, name, "attn_conv.0.weight", 1, 1, 1));
         map = latest(b);
     }
     fn_op *join = append(b, b->graph->skip == FN_SKIP_SUM ? FN_OP_ADD : FN_OP_FUSE, name, skip);
@@ -168,8 +176,7 @@ static void describe_network(builder *b) {
     }
     fn_op *head = append(b, FN_OP_HEAD, "head", latest(b));
     head->channels = graph->classes;
-    head->unit = (fn_unit){.outputs = graph->classes, .inputs = graph->width, .side = 1};
-    head->unit.kernel = take_kernel(b, "head.0", "weight", graph->classes, graph->width, 1);
+    head->unit = take_convolution(b, "head.0", graph->classes, graph->width, 1);
     head->unit.bias = take_vector(b, "head.0", "bias", graph->classes);
 }
 

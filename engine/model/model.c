@@ -3,7 +3,6 @@
 #include "engine/base/pool.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,10 +15,17 @@ static void destroy(fn_model *model) {
     free(model);
 }
 
+/* A copy's user must not depend on what becomes of the original. */
+static bool serves(const fn_model *model, const fn_model *fresh) {
+    const fn_stream ours = model->file.stream, theirs = fresh->file.stream;
+    return fn_hash_equal(model->file.hash, fresh->file.hash) &&
+           (!ours.is_local || (theirs.is_local && fn_files_are_one(ours.file, theirs.file)));
+}
+
 static fn_model *share(fn_model *fresh) {
     fn_lock(&fn_shared);
     fn_model *model = open_models;
-    while (model && !fn_hash_equal(model->file.hash, fresh->file.hash))
+    while (model && !serves(model, fresh))
         model = model->next;
     if (!model) {
         fresh->next = open_models;
@@ -39,19 +45,23 @@ static bool check_header(fn_model *model, fn_error *error) {
                     fn_safetensors_read_table(&model->file, error) &&
                     fn_graph_build(&trial, &model->file, error) &&
                     fn_metadata_read(&model->metadata, &trial, error);
+    for (int i = 0; ok && i < trial.count; i++)
+        if (trial.ops[i].unit.side == 3 && trial.ops[i].kind != FN_OP_STEM)
+            trial.ops[i].unit.tensor->stays_in_file = model->file.stream.is_local;
     free(trial.ops);
     return ok;
 }
 
 static bool read_file(fn_model *model, fn_stream stream, fn_error *error) {
     return fn_safetensors_read_header(&model->file, stream, error) && check_header(model, error) &&
-           fn_safetensors_read_values(&model->file, stream, error) &&
+           fn_safetensors_read_values(&model->file, error) &&
            fn_graph_build(&model->graph, &model->file, error);
 }
 
 fn_model *fn_model_read(fn_stream stream, const char *name, fn_error *error) {
     fn_model *model = calloc(1, sizeof *model);
     if (!model) {
+        fn_stream_close(stream);
         fn_error_set(error, "out of memory for the model");
         return NULL;
     }
@@ -68,9 +78,7 @@ fn_model *fn_model_open(const char *path, fn_error *error) {
         fn_error_set(error, "cannot open the model %s: %s", path, strerror(errno));
         return NULL;
     }
-    fn_model *model = fn_model_read(stream, path, error);
-    fn_stream_close(stream);
-    return model;
+    return fn_model_read(stream, path, error);
 }
 
 void fn_model_release(fn_model *model) {
@@ -87,4 +95,23 @@ void fn_model_release(fn_model *model) {
     fn_unlock(&fn_shared);
     if (last)
         destroy(model);
+}
+
+bool fn_model_load_unit(const fn_model *model, const fn_op *op, fn_unit *unit, fn_error *error) {
+    *unit = op->unit;
+    if (unit->kernel)
+        return true;
+    float *kernel = fn_alloc_large(unit->tensor->count * sizeof *kernel);
+    if (!kernel)
+        return fn_fail_memory(error, "the weights");
+    unit->kernel = kernel;
+    if (fn_tensor_copy(&model->file, unit->tensor, kernel, error))
+        return true;
+    fn_unit_free(unit);
+    return false;
+}
+
+void fn_unit_free(const fn_unit *unit) {
+    if (unit->tensor->stays_in_file)
+        fn_free_large((void *)unit->kernel);
 }

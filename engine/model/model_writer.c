@@ -109,13 +109,12 @@ bool fn_model_encode(const fn_parameters *parameters, const float *values, const
     return ok;
 }
 
-static bool read_bytes(void *context, void *buffer, size_t bytes) {
-    unsigned char **next = context;
-    memcpy(buffer, *next, bytes);
-    *next += bytes;
+static bool read_bytes(fn_stream *stream, void *buffer, size_t bytes) {
+    memcpy(buffer, (const char *)stream->context + stream->position, bytes);
+    stream->position += bytes;
     return true;
 }
 
 fn_model *fn_model_decode(fn_bytes file, const char *name, fn_error *error) {
-    return fn_model_read((fn_stream){read_bytes, &file.data, file.size}, name, error);
+    return fn_model_read((fn_stream){read_bytes, file.data, .size = file.size}, name, error);
 }

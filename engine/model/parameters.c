@@ -99,11 +99,13 @@ void fn_parameters_randomise(const fn_parameters *parameters, uint64_t seed) {
     }
 }
 
-void fn_parameters_adopt(const fn_parameters *parameters, const fn_safetensors *model) {
+bool fn_parameters_adopt(const fn_parameters *parameters, const fn_safetensors *model, fn_error *error) {
     for (int i = 0; i < parameters->table.count; i++) {
         const fn_tensor *ours = &parameters->table.tensors[i],
                         *theirs = fn_safetensors_find(model, ours->name);
-        if (theirs && !memcmp(ours->shape, theirs->shape, sizeof ours->shape))
-            memcpy(values_of(parameters, ours), theirs->values, ours->count * sizeof(float));
+        if (theirs && !memcmp(ours->shape, theirs->shape, sizeof ours->shape) &&
+            !fn_tensor_copy(model, theirs, values_of(parameters, ours), error))
+            return false;
     }
+    return true;
 }

@@ -23,7 +23,7 @@ void fn_parameters_free(fn_parameters *parameters);
 void fn_parameters_randomise(const fn_parameters *parameters, uint64_t seed);
 
 /* Takes each of the model's tensors that has the name and shape of one of ours. */
-void fn_parameters_adopt(const fn_parameters *parameters, const fn_safetensors *model);
+bool fn_parameters_adopt(const fn_parameters *parameters, const fn_safetensors *model, fn_error *error);
 
 /* Where a tensor that the graph points to lies in any block of this layout. */
 static inline size_t fn_parameter_offset(const fn_parameters *parameters, const float *tensor) {

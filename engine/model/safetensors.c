@@ -1,37 +1,16 @@
 #include "engine/model/safetensors.h"
 
 #include "engine/base/arithmetic.h"
-#include "engine/base/half.h"
 #include "engine/base/platform.h"
 
 #include <inttypes.h>
 #include <json.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_HEADER_BYTES (4 * FN_MEGABYTE)
 #define MAX_FILE_BYTES (4096 * FN_MEGABYTE)
 enum { LENGTH_BYTES = 8, MAX_CONTAINERS = 100000 };
-
-static bool read_file(void *file, void *buffer, size_t bytes) {
-    return fread(buffer, 1, bytes, file) == bytes;
-}
-
-bool fn_stream_open(const char *path, fn_stream *stream) {
-    FILE *file = fopen(path, "rbe");
-    const long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    *stream = (fn_stream){read_file, file, (uint64_t)size};
-    if (size >= 0 && fseek(file, 0, SEEK_SET) == 0)
-        return true;
-    if (file)
-        fclose(file);
-    return false;
-}
-
-void fn_stream_close(fn_stream stream) {
-    fclose(stream.context);
-}
 
 /* PyTorch's state_dict also holds counters and the fixed Haar filters. */
 static bool is_ignored(const char *name) {
@@ -55,25 +34,7 @@ static int read_numbers(json_object *entry, const char *key, int64_t limit, int6
     return length;
 }
 
-static bool read_values(fn_tensor *tensor, const unsigned char *bytes, fn_error *error) {
-    const bool is_half = tensor->is_half;
-    tensor->values = (const float *)bytes;
-    if (is_half || (uintptr_t)bytes % sizeof(float)) {
-        tensor->values = tensor->converted = malloc(tensor->count * sizeof(float) + 1);
-        if (!tensor->converted)
-            return fn_fail_memory(error, "the weights");
-        if (!is_half)
-            memcpy(tensor->converted, bytes, tensor->count * sizeof(float));
-        for (size_t i = 0; is_half && i < tensor->count; i++)
-            tensor->converted[i] = fn_half_to_float((uint16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8));
-    }
-    return fn_all_finite(tensor->values, tensor->count) ||
-           fn_fail(error, "tensor %s holds NaN or infinite values", tensor->name);
-}
-
-/* `unclaimed` counts the bytes left for tensors, so that overlapping ones cannot multiply the memory. */
-static bool read_tensor(fn_tensor *tensor, json_object *entry, size_t data_bytes, size_t *unclaimed,
-                        fn_error *error) {
+static bool read_tensor(fn_tensor *tensor, json_object *entry, size_t data_bytes, fn_error *error) {
     const char *name = tensor->name, *type = json_object_get_string(json_object_object_get(entry, "dtype"));
     const bool is_half = type && !strcmp(type, "F16");
     if (!is_half && !(type && !strcmp(type, "F32")))
@@ -94,9 +55,6 @@ static bool read_tensor(fn_tensor *tensor, json_object *entry, size_t data_bytes
         return fn_fail(error, "tensor %s has data_offsets that do not fit its shape", name);
     if ((uint64_t)offsets[1] > data_bytes)
         return fn_fail(error, "tensor %s lies past the end of the file, which is truncated", name);
-    if ((size_t)(offsets[1] - offsets[0]) > *unclaimed)
-        return fn_fail(error, "tensor %s has data_offsets that overlap another tensor's", name);
-    *unclaimed -= (size_t)(offsets[1] - offsets[0]);
     tensor->count = (size_t)count;
     tensor->offset = (size_t)offsets[0];
     tensor->is_half = is_half;
@@ -111,36 +69,35 @@ void fn_safetensors_sort(fn_safetensors *file) {
     qsort(file->tensors, (size_t)file->count, sizeof *file->tensors, compare_names);
 }
 
+static int compare_places(const void *a, const void *b) {
+    const fn_tensor *first = a, *second = b;
+    if (first->offset != second->offset)
+        return first->offset < second->offset ? -1 : 1;
+    return first->count != second->count ? (first->count < second->count ? -1 : 1) : compare_names(a, b);
+}
+
+void fn_safetensors_sort_by_place(fn_safetensors *file) {
+    qsort(file->tensors, (size_t)file->count, sizeof *file->tensors, compare_places);
+}
+
 bool fn_safetensors_read_table(fn_safetensors *file, fn_error *error) {
     file->tensors = calloc((size_t)json_object_object_length(file->header) + 1, sizeof *file->tensors);
     if (!file->tensors)
         return fn_fail_memory(error, "the table of tensors");
-    size_t unclaimed = file->data_bytes;
     json_object_iter entry;
     json_object_object_foreachC(file->header, entry) {
         if (is_ignored(entry.key))
             continue;
         fn_tensor *tensor = &file->tensors[file->count++];
         tensor->name = entry.key;
-        if (!read_tensor(tensor, entry.val, file->data_bytes, &unclaimed, error))
+        if (!read_tensor(tensor, entry.val, file->data_bytes, error))
             return false;
     }
+    fn_safetensors_sort_by_place(file);
+    for (const fn_tensor *tensor = file->tensors + 1; tensor < file->tensors + file->count; tensor++)
+        if (tensor->offset < tensor[-1].offset + fn_tensor_bytes(tensor - 1))
+            return fn_fail(error, "tensor %s has data_offsets that overlap another tensor's", tensor->name);
     fn_safetensors_sort(file);
-    return true;
-}
-
-bool fn_safetensors_read_values(fn_safetensors *file, fn_stream stream, fn_error *error) {
-    file->data = fn_alloc_large(file->data_bytes);
-    if (!file->data)
-        return fn_fail_memory(error, "the weights");
-    if (!stream.read(stream.context, file->data, file->data_bytes))
-        return fn_fail(error, "cannot read the tensors");
-    file->hash = fn_hash_file(file->head, file->head_bytes, file->data, file->data_bytes);
-    free(file->head);
-    file->head = NULL;
-    for (fn_tensor *tensor = file->tensors; tensor < file->tensors + file->count; tensor++)
-        if (!read_values(tensor, file->data + tensor->offset, error))
-            return false;
     return true;
 }
 
@@ -160,7 +117,8 @@ static bool parse_header(fn_safetensors *file, const char *text, fn_error *error
 
 bool fn_safetensors_read_header(fn_safetensors *file, fn_stream stream, fn_error *error) {
     uint64_t length = 0;
-    if (stream.size < LENGTH_BYTES || !stream.read(stream.context, &length, LENGTH_BYTES))
+    file->stream = stream;
+    if (stream.size < LENGTH_BYTES || !stream.read(&file->stream, &length, LENGTH_BYTES))
         return fn_fail(error, "not a safetensors file: it has no header");
     if (length > MAX_HEADER_BYTES)
         return fn_fail(error, "not a safetensors file: its header length is impossible. Convert a PyTorch "
@@ -175,14 +133,13 @@ bool fn_safetensors_read_header(fn_safetensors *file, fn_stream stream, fn_error
     if (!file->head)
         return fn_fail_memory(error, "the header");
     memcpy(file->head, &length, LENGTH_BYTES);
-    return stream.read(stream.context, file->head + LENGTH_BYTES, length)
+    return stream.read(&file->stream, file->head + LENGTH_BYTES, length)
                ? parse_header(file, file->head + LENGTH_BYTES, error)
                : fn_fail(error, "cannot read the header");
 }
 
 void fn_safetensors_free(fn_safetensors *file) {
-    for (int i = 0; i < file->count; i++)
-        free(file->tensors[i].converted);
+    fn_stream_close(file->stream);
     free(file->tensors);
     free(file->head);
     json_object_put(file->header);

@@ -51,7 +51,7 @@ void fn_tile_free(fn_tile *tile) {
 
 static void close_spill(void) {
     if (spill.process && spill.file >= 0)
-        fn_scratch_file_close(spill.file);
+        fn_file_close(spill.file);
     spill.process = 0;
     fn_cache_shrink(&spill.index, 0);
 }
@@ -114,9 +114,9 @@ static fn_tile *read_spilled(const spilled_tile *place, const fn_device *device)
     unsigned char *mask = place->mask_bytes ? malloc(place->mask_bytes) : NULL;
     fn_tile *tile = fn_tile_create(device, place->score_bytes, mask, place->mask_bytes, &ignored);
     const bool ok = scores && tile && tile->mask_bytes == place->mask_bytes &&
-                    fn_scratch_file_read(spill.file, place->offset, scores, place->score_bytes) &&
-                    (!tile->mask || fn_scratch_file_read(spill.file, place->offset + place->score_bytes,
-                                                         tile->mask, tile->mask_bytes)) &&
+                    fn_file_read(spill.file, place->offset, scores, place->score_bytes) &&
+                    (!tile->mask || fn_file_read(spill.file, place->offset + place->score_bytes, tile->mask,
+                                                 tile->mask_bytes)) &&
                     fn_device_copy(device, tile->scores, scores, place->score_bytes, &ignored);
     free(scores);
     if (!ok)

@@ -97,12 +97,12 @@ static size_t pixel_bytes(const fn_chunk_cache *cache) {
 }
 
 void fn_chunk_cache_expect(fn_chunk_cache *cache, fn_shape window, int threads) {
-    const size_t lines = (size_t)window.height + 2 * (size_t)cache->chunk.height;
+    const size_t lines = (size_t)fn_round_up(window.height - 1, cache->chunk.height) + cache->chunk.height;
     const size_t row = lines * cache->raster.width * pixel_bytes(cache);
     const size_t in_use = lines * window.width * threads * pixel_bytes(cache);
     /* Strips of the next row come in while this one's are still in use, and may carry states. */
     const size_t wanted = cache->striped ? fn_min_size(row * 5 / 2 + in_use, MOST_STRIPED_BYTES)
-                                         : fn_min_size(row * 4 / 3 + in_use, MOST_TILED_BYTES);
+                                         : fn_min_size(row * 9 / 8 + in_use, MOST_TILED_BYTES);
     fn_lock(&fn_shared);
     cache->threads = threads;
     chunks.budget = fn_max_size(chunks.budget, wanted);

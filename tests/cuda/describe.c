@@ -33,7 +33,7 @@ static traffic traffic_of(const fn_graph *graph, int index) {
     if (fn_cuda_makes_maps(op))
         return (traffic){
             0, in + out + 2 * out / op->channels + 3 * (double)fn_cuda_work_bytes(op, TILE, true), in + out};
-    if (!op->unit.kernel)
+    if (!op->unit.outputs)
         return (traffic){0, in + out, in + out};
     const fn_convolution_size s = fn_cuda_convolution_size(op, TILE, BATCH, true);
     const double calls = op->kind == FN_OP_FUSE ? 2 : 1, area = (double)fn_shape_area(s.input);
@@ -71,7 +71,7 @@ int main(int argc, char **argv) {
     bool ok = convolver != NULL;
     for (int i = 0; ok && i < 2 * model->graph.count; i++) {
         const fn_op *op = &model->graph.ops[i / 2];
-        ok = !op->unit.kernel ||
+        ok = !op->unit.outputs ||
              fn_convolver_describe(convolver, fn_cuda_convolution_size(op, TILE, BATCH, i % 2), &error);
     }
     if (ok)

@@ -164,7 +164,7 @@ int main(int argc, char **argv) {
     fn_team *team = model ? fn_team_open(number(argv[5]), &error) : NULL;
     require(team && fn_device_parse(argv[3], argv[4], &request, &error) &&
             fn_parameters_create(&t.parameters, &model->graph, &error));
-    fn_parameters_adopt(&t.parameters, &model->file);
+    require(fn_parameters_adopt(&t.parameters, &model->file, &error));
     fn_lock(&fn_shared);
     require(fn_device_choose(request, model, team, &choice, &error));
     fn_unlock(&fn_shared);

@@ -52,8 +52,8 @@ def test_every_instruction_set_gives_the_integers_the_same_bits(integer_isa, tri
 
 @pytest.mark.parametrize(("size", "lone"), [(1e-12, False), (1e9, False), (1, True)])
 def test_the_largest_sums_of_integers_do_not_overflow(integer_isa, size, lone, tmp_path):
-    """When all channels are alike, each row of inputs points the way of each column of weights. A lone channel
-    is the largest input, and crossing adds it to the next one's weight."""
+    """When all channels are alike, each row of inputs points the way of each column of weights. A lone
+    channel is the largest input, and crossing adds it to the next one's weight."""
     trial = Trial(Case({"width": 32, "depths": (1, 0, 0, 1, 0, 0, 0, 0), "fdm": False}, 64, 64), tmp_path)
     for name, tensor in trial.model.weights.items():
         if tensor.dim() == 4:

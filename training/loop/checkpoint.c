@@ -140,10 +140,9 @@ bool fn_resume(fn_trainer *trainer, fn_error *error) {
                                : fn_fail(error, "cannot open %s: %s", path, strerror(errno));
     fn_safetensors file = {0};
     const bool ok = fn_safetensors_read_header(&file, stream, error) && check_format(&file, error) &&
-                    fn_safetensors_read_table(&file, error) &&
-                    fn_safetensors_read_values(&file, stream, error) && restore(trainer, &file, error);
+                    fn_safetensors_read_table(&file, error) && fn_safetensors_read_values(&file, error) &&
+                    restore(trainer, &file, error);
     fn_safetensors_free(&file);
-    fn_stream_close(stream);
     if (!ok)
         fn_error_prefix(error, path);
     return ok && drop_later_records(trainer, error) && record_checkpoint(trainer, stream.size, error);

@@ -105,7 +105,8 @@ bool fn_start_parameters(fn_trainer *trainer, fn_error *error) {
         return false;
     fn_parameters_randomise(&trainer->parameters, trainer->asked->seed);
     if (from) {
-        fn_parameters_adopt(&trainer->parameters, &from->file);
+        if (!fn_parameters_adopt(&trainer->parameters, &from->file, error))
+            return false;
         adopt_stem(trainer, &graph->ops[1].unit, &from->graph.ops[1].unit);
         adopt_head(trainer, &graph->ops[graph->count - 1].unit, &from->graph.ops[graph->count - 1].unit);
     }
