@@ -127,17 +127,23 @@ static bool fill_draft(const fn_job *job, GDALDatasetH draft, fn_error *error) {
     return ok;
 }
 
+static const char *draft_codec(const fn_map *map) {
+    return has_classes(map) ? "PACKBITS" : "NONE";
+}
+
 /* In memory if `path` is NULL. */
 static GDALDatasetH create_draft(const fn_job *job, const char *path, fn_error *error) {
     const fn_map *map = job->map;
     const fn_window whole = job->area->window;
+    char codec[32];
+    snprintf(codec, sizeof codec, "COMPRESS=%s", draft_codec(map));
     const char *options[] = {"TILED=YES",
                              "BLOCKXSIZE=512",
                              "BLOCKYSIZE=512",
                              "SPARSE_OK=YES",
                              "BIGTIFF=YES",
                              "INTERLEAVE=BAND",
-                             has_classes(map) ? "COMPRESS=PACKBITS" : "COMPRESS=NONE",
+                             codec,
                              NULL};
     fn_trap trap;
     fn_trap_begin(&trap);
@@ -165,11 +171,26 @@ static bool is_small(const fn_job *job) {
                SMALL_BYTES;
 }
 
+/* Every reader knows Deflate, but it would take most of the time for probabilities. Zstandard packs them as
+ * tightly. */
+static bool takes_zstd(const fn_map *map, GDALDriverH driver) {
+    const char *options = driver ? GDALGetMetadataItem(driver, GDAL_DMD_CREATIONOPTIONLIST, NULL) : NULL;
+    return map->options.output == FN_OUTPUT_PROBABILITIES && options &&
+           strstr(options, "<Value>ZSTD</Value>");
+}
+
+/* GDAL keeps the overviews in a draft of its own, and would compress that hard. NULL gives it back the
+ * choice. */
+static void choose_overview_draft(const char *codec) {
+    CPLSetThreadLocalConfigOption("COG_TMP_COMPRESSION", codec);
+}
+
 static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, fn_error *error) {
     const bool classes = has_classes(job->map);
+    GDALDriverH driver = GDALGetDriverByName("COG");
     char threads[32];
     snprintf(threads, sizeof threads, "NUM_THREADS=%d", is_small(job) ? 1 : job->map->options.threads);
-    const char *options[] = {"COMPRESS=DEFLATE",
+    const char *options[] = {takes_zstd(job->map, driver) ? "COMPRESS=ZSTD" : "COMPRESS=DEFLATE",
                              "BIGTIFF=IF_SAFER",
                              threads,
                              classes ? "RESAMPLING=MODE" : "RESAMPLING=AVERAGE",
@@ -181,10 +202,12 @@ static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, f
     fn_trap trap;
     fn_trap_begin(&trap);
     GDALFlushCache(draft);
-    GDALDatasetH cog = GDALCreateCopy(GDALGetDriverByName("COG"), path, draft, FALSE, (char **)options,
-                                      fn_progress_report, &progress);
+    choose_overview_draft(job->area->polygons ? NULL : draft_codec(job->map)); /* older ones are not sparse */
+    GDALDatasetH cog =
+        GDALCreateCopy(driver, path, draft, FALSE, (char **)options, fn_progress_report, &progress);
     if (cog)
         GDALClose(cog);
+    choose_overview_draft(NULL);
     fn_progress_end(&progress);
     return fn_trap_end(&trap, cog != NULL, "write", job->delivery->target, error);
 }
