@@ -1,7 +1,9 @@
 """scripts/bench floors [WORD...]: each feature through each interface, beside its floor. Words choose rows.
 
 A floor is the sum of the same command on 64 x 64 pixels, GDAL's own time to read the input and to write the
-finished output, each with all cores where it can use them, and the network's time for the job's tiles.
+finished output, each with all cores where it can use them, and the network's time for the tiles or steps.
+Dask has one worker on this machine, which is running already. The QGIS rows need qgis_process, which
+scripts/qgis-test installs. The megabytes are those of the largest process, without Dask's worker.
 """
 
 import functools
@@ -10,22 +12,22 @@ import os
 import shutil
 import sys
 import tempfile
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from floor_parts import BATCH, CROP, decoding, encoding, learning, tile_seconds
 from measuring import JPEG_TILES, machine, median, once, scene, verdict
-from osgeo import gdal
 
-from support.build import DEFAULT_MODEL, FREDNET, PROBE, run
-from support.models import Model
+from support import qgis_process
+from support.build import FREDNET, run
+from support.cluster import Cluster
 
-gdal.UseExceptions()
-gdal.SetConfigOption("GDAL_NUM_THREADS", "ALL_CPUS")
-
-EMPTY, SMALL, USUAL, LARGE = (64, 64), (1300, 1100), (6100, 4700), (19_300, 14_900)
-TARGET, ROUNDS = 1.5, 3
-TILE = Model.load(DEFAULT_MODEL).metadata["tile"]
+SMALL, USUAL, LARGE = (1300, 1100), (6100, 4700), (19_300, 14_900)
+# Probabilities take 32 bytes a pixel: 0.2 GB and 2 GB at these sizes.
+USUAL_PROBABILITIES, LARGE_PROBABILITIES = (2900, 2200), (9200, 7000)
+TARGET, ROUNDS, LONG_SECONDS = 1.5, 3, 5
+CLUSTER = Cluster()
 FORMATS = {
     "JPEG": ("tif", JPEG_TILES),
     "strips": ("tif", ()),
@@ -44,8 +46,11 @@ class Source:
     def __str__(self):
         return f"{self.size[0]:,} x {self.size[1]:,}, {self.format}, {self.metres} m"
 
+    def name(self, suffix):
+        return f"{self.size[0]}_{self.format.replace(' ', '')}_{self.metres}{suffix}"
+
     def made(self, suffix, make):
-        path = f"{self.size[0]}_{self.format.replace(' ', '')}_{self.metres}{suffix}"
+        path = self.name(suffix)
         if not os.path.exists(path):
             make(path)
         return path
@@ -54,54 +59,45 @@ class Source:
         extension, options = FORMATS[self.format]
         return self.made(f".{extension}", lambda path: scene(path, *self.size, self.metres, options))
 
-    def mapped(self, suffix=".map.tif", *flags):
+    def mapped_to(self, suffix, *flags):
         return self.made(suffix, lambda path: run(FREDNET, "map", self.imagery(), path, *flags))
 
+    def mapped(self):
+        return self.made(".map.tif", lambda _: tiles_of(self))
+
     def labels(self):
-        return self.mapped(".labels.tif", "--gsd", 0.8)
-
-
-def seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+        return self.mapped_to(".labels.tif", "--gsd", 0.8)
 
 
 @functools.cache
-def decoding(path):
-    def read():
-        raster = gdal.Open(path)
-        for top in range(0, raster.RasterYSize, 1024):
-            raster.ReadRaster(0, top, raster.RasterXSize, min(1024, raster.RasterYSize - top))
-            raster.FlushCache()
-
-    return min(seconds(read) for _ in range(2))
+def tiles_of(source):
+    """Makes the map, and counts its tiles for the interfaces that do not pass that on."""
+    return once([FREDNET, "map", source.imagery(), source.name(".map.tif")]).tiles
 
 
-def encoding(path):
-    """Of a copy in memory, in the output's own format."""
-    output = gdal.OpenEx(str(path))
-    if output.GetLayerCount():
-        copy = gdal.VectorTranslate("", output, format="Memory")
-        return seconds(lambda: gdal.VectorTranslate("out/copy.gpkg", copy))
-    structure, copy = output.GetMetadata("IMAGE_STRUCTURE"), gdal.Translate("", output, format="MEM")
-    options = [f"COMPRESS={structure.get('COMPRESSION', 'NONE')}", "BIGTIFF=IF_SAFER"]
-    form = structure.get("LAYOUT", "GTiff")
-    options += ["RESAMPLING=NEAREST"] * (form == "COG")
-    return seconds(lambda: gdal.Translate("out/copy.tif", copy, format=form, creationOptions=options))
+def own_tiles(_source, cost):
+    return cost.tiles * tile_seconds()
 
 
-@functools.cache
-def tile_seconds():
-    cores = len(os.sched_getaffinity(0))
-    timed = [
-        run(PROBE, "time", DEFAULT_MODEL, "AUTO", "AUTO", cores, TILE, TILE, 8 * cores) for _ in range(3)
-    ]
-    return min(float(result.stdout) for result in timed) / 1e3
+def tiles_of_a_map(source, _cost):
+    return tiles_of(source) * tile_seconds()
+
+
+def imagery(source):
+    return [source.imagery()]
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Callable  # each of these is given a source
+    inputs: Callable = imagery
+    network: Callable = own_tiles  # and the cost
+    sizes: tuple = (SMALL, USUAL, LARGE)
+    empty: tuple = (64, 64)
 
 
 def translated(name, *options):
-    return lambda source: (["gdal_translate", *options, name(source), "out/map.tif"], [source.imagery()])
+    return lambda source: ["gdal_translate", *options, name(source), "out/map.tif"]
 
 
 def prefixed(source):
@@ -109,35 +105,92 @@ def prefixed(source):
 
 
 def commanded(output, *flags):
-    return lambda source: ([FREDNET, "map", source.imagery(), f"out/{output}", *flags], [source.imagery()])
+    return lambda source: [FREDNET, "map", source.imagery(), f"out/{output}", *flags]
 
 
-def prepared(source):
-    flags = ("--images", source.imagery(), "--labels", source.mapped(), "--gsd", 0.4, "--prepare-only")
-    return [FREDNET, "train", *flags, "--out", "out/run"], [source.imagery(), source.mapped()]
+def within(settings, *command):
+    return ["env", *(f"{name}={value}" for name, value in settings.items()), *command]
 
 
-# Each gives a source's command, and the files that it must read.
+@functools.cache
+def running_cluster():
+    CLUSTER.launch(workers=1)
+    return CLUSTER
+
+
+def through_dask(source):
+    cluster = running_cluster()
+    flags = ("--scheduler", cluster.address, "--frednet", FREDNET, "--out", "out")
+    return within(cluster.settings, sys.executable, "-m", "frednet_dask", *flags, source.imagery())
+
+
+@functools.cache
+def qgis_settings():
+    return qgis_process.enable_toolbox(Path("profile").absolute())
+
+
+def in_qgis(name, **parameters):
+    return within(qgis_settings(), *qgis_process.command(name, **parameters))
+
+
+def training(source, *flags):
+    data = ("--images", source.imagery(), "--labels", source.mapped(), "--gsd", 0.4)
+    return [FREDNET, "train", *data, "--out", "out/run", *flags]
+
+
+def one_epoch(source):
+    """Its crops add up to the training part."""
+    pixels = 0.6 * math.prod(source.size) * (source.metres / 0.4) ** 2
+    return training(source, "--epochs", 1, "--set", f"epoch-steps={math.ceil(pixels / BATCH / CROP**2)}")
+
+
+def the_map(source):
+    return [source.mapped()]
+
+
+def map_and_labels(source):
+    return [source.mapped(), source.labels()]
+
+
+def imagery_and_map(source):
+    return [source.imagery(), source.mapped()]
+
+
+FLOAT_SIZES = (SMALL, USUAL_PROBABILITIES, LARGE_PROBABILITIES)
+THREE_PARTS = (512, 512)  # the least that can be split
 JOBS = {
-    "classes, driver": translated(prefixed),
-    "classes, .frednet": translated(lambda source: source.mapped(".frednet")),
-    "classes, pixel function": translated(lambda source: source.mapped(".map.vrt")),
-    "classes, command": commanded("map.tif"),
-    "classes, batch": lambda s: ([FREDNET, "batch", s.imagery(), "--out", "out"], [s.imagery()]),
-    "probabilities, driver": translated(prefixed, "-oo", "OUTPUT=PROBABILITIES"),
-    "probabilities, command": commanded("map.tif", "--output", "PROBABILITIES"),
-    "polygons, command": commanded("map.gpkg"),
-    "areas, command": lambda s: ([FREDNET, "areas", s.mapped()], [s.mapped()]),
-    "scoring, command": lambda s: ([FREDNET, "evaluate", s.mapped(), s.labels()], [s.mapped(), s.labels()]),
-    "preparation, command": prepared,
+    "classes, driver": Job(translated(prefixed)),
+    "classes, .frednet": Job(translated(lambda s: s.mapped_to(".frednet"))),
+    "classes, pixel function": Job(translated(lambda s: s.mapped_to(".map.vrt"))),
+    "classes, command": Job(commanded("map.tif")),
+    "classes, batch": Job(lambda s: [FREDNET, "batch", s.imagery(), "--out", "out"]),
+    "classes, Dask": Job(through_dask, network=tiles_of_a_map),
+    "classes, QGIS": Job(
+        lambda s: in_qgis("map", INPUT=s.imagery(), OUTPUT="out/map.tif"), network=tiles_of_a_map
+    ),
+    "probabilities, driver": Job(translated(prefixed, "-oo", "OUTPUT=PROBABILITIES"), sizes=FLOAT_SIZES),
+    "probabilities, command": Job(commanded("map.tif", "--output", "PROBABILITIES"), sizes=FLOAT_SIZES),
+    "polygons, command": Job(commanded("map.gpkg")),
+    "areas, command": Job(lambda s: [FREDNET, "areas", s.mapped()], the_map),
+    "areas, QGIS": Job(
+        lambda s: in_qgis("areas", INPUT=s.mapped(), OUTPUT="out/areas.csv", REPORT="out/areas.html"), the_map
+    ),
+    "scoring, command": Job(lambda s: [FREDNET, "evaluate", s.mapped(), s.labels()], map_and_labels),
+    "scoring, QGIS": Job(
+        lambda s: in_qgis("evaluate", INPUT=s.mapped(), LABEL_RASTER=s.labels(), REPORT="out/scores.html"),
+        map_and_labels,
+    ),
+    "preparation, command": Job(lambda s: training(s, "--prepare-only"), imagery_and_map, empty=THREE_PARTS),
+    "training, command": Job(one_epoch, imagery_and_map, lambda *_: learning("out/run"), empty=THREE_PARTS),
 }
 
 
 def rows():
-    for job in JOBS:
-        # Ten times the usual probabilities would be 9 GB.
-        for size in (SMALL, USUAL) if job.startswith("probabilities") else (SMALL, USUAL, LARGE):
-            yield job, Source(size)
+    for name, job in JOBS.items():
+        if "QGIS" in name and not qgis_process.PROGRAM:
+            print(f"| {name} | not timed, since qgis_process is not installed |")
+        else:
+            yield from ((name, Source(size)) for size in job.sizes)
     others = [Source(USUAL, name) for name in FORMATS if name != "JPEG"]
     for source in [*others, Source(LARGE, metres=0.05), Source(SMALL, metres=1.5)]:
         yield "classes, driver", source
@@ -149,35 +202,68 @@ def cost_of(command, rounds):
         os.mkdir("out")
         return once(command)
 
-    return median([afresh() for _ in range(rounds)])
+    # A long job is timed once.
+    first = afresh()
+    return median([first, *(afresh() for _ in range(rounds - 1) if first.seconds < LONG_SECONDS)])
 
 
 @functools.cache
 def empty_job(job):
-    # Preparation needs room for its three parts.
-    size = (512, 512) if job.startswith("preparation") else EMPTY
-    return cost_of(JOBS[job](Source(size))[0], 5).seconds
+    return cost_of(job.command(Source(job.empty)), 5).seconds
 
 
-def show(job, source):
-    empty, (command, inputs) = empty_job(job), JOBS[job](source)
-    cost = cost_of(command, 1 if source.size == LARGE else ROUNDS)
+def show(name, source):
+    """Returns the seconds, and their ratio to the floor."""
+    job = JOBS[name]
+    empty, cost = empty_job(job), cost_of(job.command(source), ROUNDS)
     outputs = [path for path in Path("out").rglob("*") if path.suffix in (".tif", ".gpkg")]
-    parts = (empty, sum(map(decoding, inputs)), cost.tiles * tile_seconds(), sum(map(encoding, outputs)))
+    parts = (
+        empty,
+        sum(map(decoding, job.inputs(source))),
+        job.network(source, cost),
+        sum(map(encoding, outputs)),
+    )
     ratio = cost.seconds / math.fsum(parts)
     print(
-        f"| {job} | {source} | {cost.seconds:.2f} | {cost.megabytes:.0f} |",
+        f"| {name} | {source} | {cost.seconds:.2f} | {cost.megabytes:.0f} |",
         " + ".join(f"{part:.2f}" for part in parts),
         f"| {ratio:.2f} |",
         flush=True,
     )
-    return ratio
+    return cost.seconds, ratio
+
+
+def judge(seconds, ratios):
+    worst = max(ratios, key=ratios.get)
+    print(
+        verdict(
+            ratios[worst] <= TARGET,
+            f"\nThe worst row, {worst[0]}, takes {ratios[worst]:.2f}x its floor; at most {TARGET}x",
+        )
+    )
+    growth = {}
+    for name, job in JOBS.items():
+        usual, large = ((name, Source(size)) for size in job.sizes[1:])
+        if usual in seconds and large in seconds:
+            growth[name] = (
+                seconds[large] / seconds[usual] * math.prod(usual[1].size) / math.prod(large[1].size)
+            )
+    if growth:
+        name = max(growth, key=growth.get)
+        print(
+            verdict(
+                growth[name] <= 1,
+                f"The steepest, {name}, takes {growth[name]:.2f}x as long a pixel when large; at most 1x",
+            )
+        )
 
 
 if __name__ == "__main__":
     print(f"{machine()}\n\n| Job | Source | Seconds | MB | Empty + decoding + network + encoding | Ratio |")
-    with tempfile.TemporaryDirectory() as folder:
+    seconds, ratios = {}, {}
+    with tempfile.TemporaryDirectory() as folder, CLUSTER:
         os.chdir(folder)
-        chosen = [row for row in rows() if all(word in f"{row[0]} {row[1]}" for word in sys.argv[1:])]
-        worst = max([show(*row) for row in chosen])
-    print(verdict(worst <= TARGET, f"\nThe worst row takes {worst:.2f}x its floor; at most {TARGET}x"))
+        for row in rows():
+            if all(word in f"{row[0]} {row[1]}" for word in sys.argv[1:]):
+                seconds[row], ratios[row] = show(*row)
+    judge(seconds, ratios)

@@ -1,18 +1,12 @@
 """frednet-dask, on a scheduler and two workers that are set up as docs/batch.md says."""
 
-import json
 import os
-import re
-import signal
-import subprocess
-import sys
-import time
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from support.build import FREDNET, ROOT, TIMEOUT, run
+from support.build import FREDNET, TIMEOUT
+from support.cluster import Cluster, stop, wait_for
 from support.rasters import assert_same, read
 from support.sheets import batch, remade, times, write_sheet
 
@@ -31,46 +25,14 @@ exec "{FREDNET}" "$@"
 """
 
 
-def wait_for(name, process):
-    deadline = time.monotonic() + TIMEOUT
-    while not (os.path.exists(name) and Path(name).read_text().endswith(("\n", "}"))):
-        assert process.poll() is None and time.monotonic() < deadline, Path("log").read_text()
-        time.sleep(0.02)
-    return Path(name).read_text()
-
-
-def secured():
-    """Runs the manual's commands that make a key, and returns the settings that they export."""
-    commands = re.search(r"```sh\n(\(umask.*?)```", (ROOT / "docs/batch.md").read_text(), re.S)[1]
-    settings = run("bash", "-ec", f"{commands}\nenv", env={"HOME": os.getcwd()}).stdout.splitlines()
-    return dict(line.split("=", 1) for line in settings if line.startswith("DASK_"))
-
-
-def stop(process):
-    if process.poll() is None:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-
-
 @pytest.fixture
-def start():
-    environment = os.environ | secured()
-    with ExitStack() as stack:
-        log = stack.enter_context(open("log", "a"))
-
-        def started(module, *words, **settings):
-            command = [sys.executable, "-m", module, *map(str, words)]
-            process = subprocess.Popen(
-                command, env=environment | settings, stdout=log, stderr=log, start_new_session=True
-            )
-            stack.callback(stop, process)
-            return process
-
+def cluster():
+    with Cluster() as started:
+        started.launch(workers=2)
         yield started
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_pixels_of_one_process(model, pixels, start):
+def test_a_cluster_that_loses_a_worker_gives_the_pixels_of_one_process(model, pixels, cluster):
     write_sheet("sheets/huge.tif", pixels, 0, 0, 290, 300)
     for row in range(3):
         write_sheet(f"sheets/small {row}.tif", pixels, 290, 100 * row, 100, 100)
@@ -79,28 +41,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_pixels_of_one_process(model, pi
     Path("stalling").write_text(STALLING)
     os.chmod("stalling", 0o755)
 
-    local = (
-        "--host",
-        "127.0.0.1",
-        "--protocol",
-        "tls",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    )
-    scheduler = start("distributed.cli.dask_scheduler", *local, "--port", 0, "--scheduler-file", "scheduler")
-    address = json.loads(wait_for("scheduler", scheduler))["address"]
-    assert address.startswith("tls://127.0.0.1:")
-    alone = ("--nthreads", 1, "--no-nanny", "--local-directory", "scratch")
-    workers = [start("distributed.cli.dask_worker", address, *local, *alone) for _ in range(2)]
+    assert cluster.address.startswith("tls://127.0.0.1:")
 
     def submit(*words):
-        words = ("--scheduler", address, *words, "--out", "maps", "--model", model.path, *flags)
-        return start("frednet_dask", *words, PYTHONPATH=str(ROOT / "cli/dask"))
+        words = ("--scheduler", cluster.address, *words, "--out", "maps", "--model", model.path, *flags)
+        return cluster.start("frednet_dask", *words)
 
     client = submit("sheets", "--window", 128, "--frednet", "./stalling")
     busy = int(wait_for("busy", client))
-    stop(next(worker for worker in workers if worker.pid == busy))
+    stop(next(worker for worker in cluster.workers if worker.pid == busy))
     assert client.wait(TIMEOUT) == 0, Path("log").read_text()
     assert "13 of 13 tasks" in Path("log").read_text()
     assert sorted(os.listdir("maps")) == sorted(os.listdir("alone"))

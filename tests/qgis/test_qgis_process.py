@@ -2,27 +2,19 @@
 
 import csv
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-from support import build, rasters, results, toolbox
-
-# Debian's wrapper passes a flag that the program does not know.
-PROGRAM = shutil.which("qgis_process")
-if PROGRAM and Path(f"{PROGRAM}.bin").exists():
-    PROGRAM += ".bin"
+from support import build, qgis_process, rasters, results, toolbox
 
 
-@pytest.mark.skipif(not PROGRAM, reason="qgis_process is not installed")
+@pytest.mark.skipif(not qgis_process.PROGRAM, reason="qgis_process is not installed")
 def test_from_polygons_to_hectares(here):
-    env = {"QGIS_PLUGINPATH": str(toolbox.PLUGINS), "QGIS_CUSTOM_CONFIG_PATH": str(here.parent / "profile")}
-    build.run(PROGRAM, "plugins", "enable", "frednet", env=env)
+    env = qgis_process.enable_toolbox(here.parent / "profile")
 
     def process(name, **parameters):
-        words = [f"{key}={value}" for key, value in parameters.items()]
-        output = build.run(PROGRAM, "--json", "run", f"frednet:{name}", "--", *words, env=env).stdout
+        output = build.run(*qgis_process.command(name, **parameters), env=env).stdout
         return json.loads(output)["results"]
 
     assert (

@@ -21,9 +21,9 @@ from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor
 
 from support import rasters, results
-from support.build import ROOT, SAMPLE
+from support.build import SAMPLE
+from support.qgis_process import PLUGINS
 
-PLUGINS = ROOT / "qgis"
 TEMPORARY = "TEMPORARY_OUTPUT"
 NAMES = {1: "wood", 2: "=lawn", 3: "<b>étang"}
 PIXEL_HECTARES = (0.4 / results.UTM_SCALE) ** 2 / 1e4
