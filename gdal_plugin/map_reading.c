@@ -55,9 +55,15 @@ static void copy_run(const delivery *d, const void *line, int origin, int first,
     const int offset = request->columns.first + first - origin, space = (int)request->pixel_space;
     if (d->product.output == FN_OUTPUT_CLASSES) {
         const unsigned char *indices = line;
+        const uint16_t *legend = d->map->legend.values;
+        if (!picks && request->type == GDT_Byte && d->map->type == GDT_Byte && space == 1) {
+            for (int i = 0; i < count; i++)
+                to[i] = (char)legend[indices[offset + i]];
+            return;
+        }
         uint16_t values[RUN_PIXELS];
         for (int i = 0; i < count; i++)
-            values[i] = d->map->legend.values[indices[picks ? picks[i] - origin : offset + i]];
+            values[i] = legend[indices[picks ? picks[i] - origin : offset + i]];
         GDALCopyWords(values, GDT_UInt16, sizeof *values, to, request->type, space, count);
         return;
     }

@@ -6,15 +6,18 @@
 
 #define FN_LARGEST_HALF 65504.F
 
+/* Without branches, so that a loop of it is vectorised. */
 static inline float fn_half_to_float(uint16_t half) {
-    const uint32_t magnitude = (uint32_t)(half & 0x7fff) << 13;
-    const uint32_t bits = (half & 0x7c00) == 0x7c00 ? magnitude | 0x7f800000 : magnitude;
+    const uint32_t rebias = 0x38000000, exponent = half & 0x7c00;
+    const uint32_t is_special = -(uint32_t)(exponent == 0x7c00), is_subnormal = -(uint32_t)(exponent == 0);
+    const uint32_t normal = ((uint32_t)(half & 0x7fff) << 13) + rebias + (is_special & rebias);
+    const float small = (float)(half & 0x3ff) * 0x1p-24F;
+    uint32_t bits;
+    memcpy(&bits, &small, sizeof bits);
+    bits = (bits & is_subnormal) | (normal & ~is_subnormal) | (uint32_t)(half & 0x8000) << 16;
     float value;
     memcpy(&value, &bits, sizeof value);
-    /* Scaling makes up for the exponents' biases. Subnormals go by their integer, in case they are flushed.
-     */
-    value = half & 0x7c00 ? value * 0x1p112F : (float)(half & 0x3ff) * 0x1p-24F;
-    return half & 0x8000 ? -value : value;
+    return value;
 }
 
 /* Rounds to the nearest, ties to even. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Imagery passes through in strips of about this many floats, which stay in the cache. */
-enum { STRIP_FLOATS = 96 * 1024, FEWEST_STRIP_LINES = 16 };
+enum { STRIP_FLOATS = 96 * 1024, FEWEST_STRIP_LINES = 16, RUN = 32 };
 
 typedef struct {
     const fn_grid *grid;
@@ -13,11 +13,12 @@ typedef struct {
     fn_span down; /* the model's lines that the tile reaches */
     fn_window footprint;
     int taps;
-    int *firsts;    /* for each of the tile's columns, its first tap in the footprint */
-    float *weights; /* [taps][tile width] */
-    float *strip;   /* [bands + 1][lines][footprint width]; the last plane is 1 where valid */
-    float *summed;  /* a line of the footprint, summed down */
-    float *valid;   /* the valid share of each pixel in a line of the tile */
+    int *firsts;         /* for each of the tile's columns, its first tap in the footprint */
+    float *weights;      /* [taps][tile width] */
+    float *weights_down; /* of the line in hand */
+    float *strip;        /* [bands + 1][lines][footprint width]; the last plane is 1 where valid */
+    float *summed;       /* a line of the footprint, summed down */
+    float *valid;        /* the valid share of each pixel in a line of the tile */
     fn_tile_input *input;
 } reader;
 
@@ -37,15 +38,22 @@ static void plan_columns(const reader *r) {
     }
 }
 
-/* `lines` starts at the first of the taps. */
-static void resample_line(const reader *r, const float *lines, const fn_taps *taps, float *restrict out) {
-    const size_t width = (size_t)r->footprint.width, tile = (size_t)r->grid->x.tile;
-    float *restrict summed = r->summed;
-    for (int tap = 0; tap < taps->span.count; tap++, lines += width) {
-        const float weight = fn_tap_weight(taps, tap);
-        for (size_t x = 0; x < width; x++)
-            summed[x] = (tap ? summed[x] : 0) + weight * lines[x];
-    }
+/* `lines` starts at the first of the taps. With a constant count, the sums stay in registers. */
+static inline void sum_down(const float *lines, size_t width, const float *weights, int taps, size_t count,
+                            float *out) {
+    float sums[RUN] = {0};
+    for (int tap = 0; tap < taps; tap++, lines += width)
+        for (size_t x = 0; x < count; x++)
+            sums[x] += weights[tap] * lines[x];
+    memcpy(out, sums, count * sizeof *out);
+}
+
+static void resample_line(const reader *r, const float *lines, int taps, float *restrict out) {
+    const size_t width = (size_t)r->footprint.width, tile = (size_t)r->grid->x.tile, rest = width % RUN;
+    float *const summed = r->summed;
+    for (size_t x = 0; x < width - rest; x += RUN)
+        sum_down(lines + x, width, r->weights_down, taps, RUN, summed + x);
+    sum_down(lines + width - rest, width, r->weights_down, taps, rest, summed + width - rest);
     const int *firsts = r->firsts;
     for (int tap = 0; tap < r->taps; tap++) {
         const float *weights = r->weights + tap * tile;
@@ -84,12 +92,14 @@ static void fill_line(const reader *r, fn_window strip, fn_coverage coverage, in
     const size_t tile = (size_t)r->grid->x.tile, plane = fn_shape_area(fn_grid_tile(r->grid));
     const fn_taps taps = fn_taps_at(r->grid->y.to_model, line);
     const float *lines = r->strip + (size_t)(taps.span.first - strip.y) * strip.width;
+    for (int tap = 0; tap < taps.span.count; tap++)
+        r->weights_down[tap] = fn_tap_weight(&taps, tap);
     if (coverage == FN_COVERS_SOME)
-        resample_line(r, lines + fn_area(strip) * r->source.bands, &taps, r->valid);
+        resample_line(r, lines + fn_area(strip) * r->source.bands, taps.span.count, r->valid);
     for (int band = 0; band < r->source.bands; band++) {
         float *out = r->input->pixels + band * plane + offset * tile;
         if (coverage != FN_COVERS_NONE)
-            resample_line(r, lines + fn_area(strip) * band, &taps, out);
+            resample_line(r, lines + fn_area(strip) * band, taps.span.count, out);
         for (size_t x = 0; coverage == FN_COVERS_SOME && x < tile; x++)
             out[x] = r->valid[x] > 0 ? out[x] / r->valid[x] : NAN;
         for (size_t x = 0; coverage == FN_COVERS_NONE && x < tile; x++)
@@ -134,11 +144,12 @@ bool fn_tile_read(const fn_grid *grid, fn_source source, int column, int row, fn
                  strip_floats = rows * width * (source.bands + 1);
     r.firsts = malloc(tile * sizeof *r.firsts);
     r.strip = malloc(strip_floats * sizeof(float));
-    r.weights = calloc((r.taps + 1) * tile + width + r.taps, sizeof(float));
+    r.weights = calloc((r.taps + 1) * tile + width + r.taps + fn_most_taps(down), sizeof(float));
     bool ok = (r.firsts && r.strip && r.weights) || fn_fail_memory(error, "a tile's imagery");
     if (ok) {
         r.valid = r.weights + r.taps * tile;
         r.summed = r.valid + tile;
+        r.weights_down = r.summed + width + r.taps;
         plan_columns(&r);
     }
     for (int done = 0; ok && done < r.down.count; done += lines)

@@ -167,16 +167,22 @@ static fn_entry *load(fn_chunk_cache *cache, int column, int row, fn_error *erro
     return chunk ? entry : NULL;
 }
 
-/* Loads the first strip of these that the cache lacks. Its errors are for whoever comes to need it.
- * Returns whether one was missing. */
-static bool load_first_missing(fn_chunk_cache *cache, int first_row, int end_row) {
-    for (int row = first_row; row < fn_min(end_row, fn_divide_up(cache->raster.height, cache->chunk.height));
-         row++) {
+static int64_t index_of(const fn_chunk_cache *cache, int column, int row) {
+    return (int64_t)row * fn_divide_up(cache->raster.width, cache->chunk.width) + column;
+}
+
+/* Loads the first of these chunks, in reading order, that the cache lacks. Its errors are for whoever comes
+ * to need it. Returns whether one was missing. */
+static bool load_first_missing(fn_chunk_cache *cache, int64_t first, int count) {
+    const int64_t across = index_of(cache, 0, 1),
+                  all = index_of(cache, 0, fn_divide_up(cache->raster.height, cache->chunk.height));
+    for (int64_t index = first; index < first + count && index < all; index++) {
+        const int column = (int)(index % across), row = (int)(index / across);
         fn_error ignored;
-        fn_entry *entry = fn_cache_find(&chunks, key_of(cache, 0, row));
+        fn_entry *entry = fn_cache_find(&chunks, key_of(cache, column, row));
         const bool missing = !entry;
         if (missing)
-            entry = load(cache, 0, row, &ignored);
+            entry = load(cache, column, row, &ignored);
         if (entry)
             fn_cache_unpin(&chunks, entry);
         if (missing)
@@ -191,7 +197,7 @@ static bool catch_up(fn_chunk_cache *cache, int row) {
     const int gap = row - cache->next_row;
     return cache->sequential && gap > 0 &&
            gap * fn_shape_area(cache->chunk) * pixel_bytes(cache) < chunks.budget / 2 &&
-           load_first_missing(cache, cache->next_row, row);
+           load_first_missing(cache, index_of(cache, 0, cache->next_row), gap);
 }
 
 static bool must_wait(const fn_chunk_cache *cache) {
@@ -204,9 +210,10 @@ fn_entry *fn_chunk_cache_take(fn_chunk_cache *cache, int column, int row, fn_err
     fn_entry *entry;
     for (;;) {
         entry = fn_cache_find(&chunks, key);
-        /* All tiles of a row need the same strips, so decode a later one rather than wait for this. */
-        if (entry && entry->in_making && cache->striped && !cache->sequential && !must_wait(cache))
-            load_first_missing(cache, row + 1, row + 2 * cache->threads);
+        /* Many tiles need the same strip or large block, so decode a later one rather than wait for this. */
+        const bool is_shared = cache->striped || cache->chunk.width > MOSAIC_CHUNK_SIDE;
+        if (entry && entry->in_making && is_shared && !cache->sequential && !must_wait(cache))
+            load_first_missing(cache, index_of(cache, column, row) + 1, 2 * cache->threads - 1);
         if (entry && fn_cache_await(entry))
             break;
         if (entry) {

@@ -51,14 +51,16 @@ static bool paint(fn_canvas *onto, const fn_chunk *chunk, int bands, fn_error *e
     if (!onto->states && (chunk->states || !chunk->values) &&
         !(onto->states = calloc(fn_area(onto->window), 1)))
         return fn_fail_memory(error, "the imagery's mask");
-    for (int y = part.y; y < part.y + part.height; y++) {
+    for (int band = 0; onto->planes && chunk->values && band < bands; band++)
+        for (int y = part.y; y < part.y + part.height; y++)
+            copy_values(chunk, band * fn_area(chunk->window) + index_in(chunk->window, part.x, y),
+                        onto->planes + band * fn_area(onto->window) + index_in(onto->window, part.x, y),
+                        width);
+    for (int y = part.y; onto->states && y < part.y + part.height; y++) {
         const size_t from = index_in(chunk->window, part.x, y), to = index_in(onto->window, part.x, y);
-        for (int band = 0; onto->planes && chunk->values && band < bands; band++)
-            copy_values(chunk, band * fn_area(chunk->window) + from,
-                        onto->planes + band * fn_area(onto->window) + to, width);
         if (chunk->states)
             memcpy(onto->states + to, chunk->states + from, width);
-        else if (onto->states)
+        else
             memset(onto->states + to, chunk->values ? FN_PIXEL_VALID : FN_PIXEL_NODATA, width);
     }
     return true;

@@ -124,29 +124,43 @@ INLINE void store_first_as_bytes(unsigned char *to, ivec values, size_t count) {
         memcpy(to, &narrow, count);
 }
 
-static void write_line(const plan *p, const float *const *lines, const float *weights, int taps, size_t y) {
-    const fn_product product = p->patch->product;
+INLINE void write_pixels(const plan *p, const float *const *lines, const float *weights, int taps,
+                         fn_output output, size_t y) {
+    const float min_confidence = p->patch->product.min_confidence;
+    const int classes = p->classes.count;
+    const size_t pitch = p->pitch;
+    void *const pixels = p->pixels;
     const size_t width = (size_t)p->patch->window.width, area = fn_area(p->patch->window);
     for (size_t x = 0, at = y * width; x < width; x += LANES, at += LANES) {
         vec best = splat(-1);
         ivec winner = {0};
-        for (int k = 0; k < p->classes.count; k++) {
-            vec sum = weights[0] * load(lines[0] + k * p->pitch + x);
+        for (int k = 0; k < classes; k++) {
+            vec sum = weights[0] * load(lines[0] + k * pitch + x);
             for (int tap = 1; tap < taps; tap++)
-                sum = scale_add(weights[tap], load(lines[tap] + k * p->pitch + x), sum);
-            if (product.output == FN_OUTPUT_PROBABILITIES)
-                store_first((float *)p->pixels + k * area + at, smaller(splat(1), sum), width - x);
+                sum = scale_add(weights[tap], load(lines[tap] + k * pitch + x), sum);
+            if (output == FN_OUTPUT_PROBABILITIES)
+                store_first((float *)pixels + k * area + at, smaller(splat(1), sum), width - x);
             winner = (ivec)choose(sum > best, (vec)(k + (ivec){0}), (vec)winner);
             best = larger(best, sum);
         }
-        if (product.output == FN_OUTPUT_CONFIDENCE)
-            store_first((float *)p->pixels + at, smaller(splat(1), best), width - x);
-        if (product.output == FN_OUTPUT_CLASSES) {
-            winner =
-                (ivec)choose(best < product.min_confidence, (vec)(FN_UNCERTAIN + (ivec){0}), (vec)winner);
-            store_first_as_bytes((unsigned char *)p->pixels + at, winner, width - x);
+        if (output == FN_OUTPUT_CONFIDENCE)
+            store_first((float *)pixels + at, smaller(splat(1), best), width - x);
+        if (output == FN_OUTPUT_CLASSES) {
+            winner = (ivec)choose(best < min_confidence, (vec)(FN_UNCERTAIN + (ivec){0}), (vec)winner);
+            store_first_as_bytes((unsigned char *)pixels + at, winner, width - x);
         }
     }
+}
+
+/* Imagery finer than the model has the most pixels, and each takes one or two lines. */
+static void write_line(const plan *p, const float *const *lines, const float *weights, int taps, size_t y) {
+    const fn_output output = p->patch->product.output;
+    if (output == FN_OUTPUT_CLASSES && taps == 1)
+        write_pixels(p, lines, weights, 1, FN_OUTPUT_CLASSES, y);
+    else if (output == FN_OUTPUT_CLASSES && taps == 2)
+        write_pixels(p, lines, weights, 2, FN_OUTPUT_CLASSES, y);
+    else
+        write_pixels(p, lines, weights, taps, output, y);
 }
 
 static void render_strip(const void *context, int index, void *scratch) {
