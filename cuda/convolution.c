@@ -17,7 +17,7 @@ _Static_assert(FN_COUNT(INPUT_ALGORITHMS) == FN_COUNT(ALGORITHMS) &&
                "each pass has as many choices");
 typedef enum { FORWARD, TO_INPUT, TO_KERNEL, PASSES } pass;
 static const float ONE = 1, ZERO = 0;
-enum { SMALLEST_WORKSPACE = 256 };
+enum { SMALLEST_WORKSPACE = 256, REASON_SIZE = 512 };
 
 struct fn_convolution {
     fn_convolution_size size;
@@ -41,9 +41,14 @@ size_t fn_cudnn_version(void) {
     return cudnnGetVersion();
 }
 
+/* The status says little; the reason names the condition that failed. */
 static bool check(cudnnStatus_t status, const char *action, fn_error *error) {
-    return status == CUDNN_STATUS_SUCCESS ||
-           fn_fail(error, "cuDNN cannot %s: %s", action, cudnnGetErrorString(status));
+    if (status == CUDNN_STATUS_SUCCESS)
+        return true;
+    char reason[REASON_SIZE] = "";
+    cudnnGetLastErrorString(reason, sizeof reason);
+    return fn_fail(error, "cuDNN cannot %s: %s%s%s", action, cudnnGetErrorString(status), *reason ? ": " : "",
+                   reason);
 }
 
 fn_convolver *fn_convolver_open(fn_error *error) {

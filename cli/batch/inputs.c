@@ -12,9 +12,12 @@ typedef struct {
     json_object *named; /* has a key for each path that was given as it is */
 } finds;
 
+static bool note(json_object *set, const char *key, fn_error *error) {
+    return fn_json_put_whole(set, key, 1) || fn_fail_memory(error, "the list of sheets");
+}
+
 static bool find(const char *place, const char *out, finds *found, fn_error *error) {
-    fn_json_put_whole(found->named, place, 1);
-    return fn_find_rasters(place, out, &found->list, error);
+    return note(found->named, place, error) && fn_find_rasters(place, out, &found->list, error);
 }
 
 static char *trimmed(char *line) {
@@ -116,9 +119,9 @@ static bool is_own_output(const fn_plan *plan, json_object *outputs, const char 
 
 static bool add_sheets(fn_plan *plan, const fn_plan *before, const finds *found, fn_error *error) {
     json_object *seen = json_object_new_object(), *outputs = json_object_new_object();
-    for (int i = 0; i < before->count + before->retired; i++)
-        fn_json_put_whole(outputs, CPLSPrintf("%s.tif", before->sheets[i].name), 1);
     bool ok = true;
+    for (int i = 0; ok && i < before->count + before->retired; i++)
+        ok = note(outputs, CPLSPrintf("%s.tif", before->sheets[i].name), error);
     for (int i = 0; ok && i < found->list.count; i++) {
         char *source = fn_absolute_name(found->list.items[i].path, NULL), *real = realpath(source, NULL);
         const char *key = real ? real : source;
@@ -126,7 +129,7 @@ static bool add_sheets(fn_plan *plan, const fn_plan *before, const finds *found,
         fn_sheet *sheet = wanted ? fn_plan_add_sheet(plan, error) : NULL;
         ok = sheet || !wanted;
         if (sheet) {
-            fn_json_put_whole(seen, key, 1);
+            ok = note(seen, key, error);
             sheet->source = CPLStrdup(source);
             sheet->searched = !fn_json_get(found->named, found->list.items[i].path);
             plan->count++;

@@ -21,11 +21,14 @@ static int count_of(json_object *counts, const char *name) {
     return (int)fn_json_get_whole(counts, folded(name, key));
 }
 
-static int count_up(json_object *counts, const char *name) {
+static bool count_up(json_object *counts, const char *name) {
     char key[NAME_SIZE];
-    const int count = count_of(counts, name) + 1;
-    fn_json_put_whole(counts, folded(name, key), count);
-    return count;
+    return fn_json_put_whole(counts, folded(name, key), count_of(counts, name) + 1);
+}
+
+/* A name that went unnoted would let one file replace another. */
+static bool note(json_object *counts, const char *name, fn_error *error) {
+    return count_up(counts, name) || fn_fail_memory(error, "the sheets' names");
 }
 
 static const char *suggest(const char *source, style how, char name[NAME_SIZE]) {
@@ -43,26 +46,30 @@ static const char *suggest(const char *source, style how, char name[NAME_SIZE]) 
     return name;
 }
 
-static void name_the_unnamed(fn_plan *plan, json_object *taken, style how) {
+static bool name_the_unnamed(fn_plan *plan, json_object *taken, style how, fn_error *error) {
     json_object *wishes = json_object_new_object();
     char name[NAME_SIZE];
     for (fn_sheet *sheet = plan->sheets; how != NUMBERED && sheet < plan->sheets + plan->count; sheet++)
         if (!sheet->name)
             count_up(wishes, suggest(sheet->source, how, name));
-    for (fn_sheet *sheet = plan->sheets; sheet < plan->sheets + plan->count; sheet++) {
+    bool ok = true;
+    for (fn_sheet *sheet = plan->sheets; ok && sheet < plan->sheets + plan->count; sheet++) {
         if (sheet->name)
             continue;
         const char *wish = suggest(sheet->source, how, name);
-        while (how == NUMBERED && (wish == name || count_of(taken, wish)))
-            wish = CPLSPrintf("%s_%d", name, count_up(wishes, name));
+        while (ok && how == NUMBERED && (wish == name || count_of(taken, wish))) {
+            ok = note(wishes, name, error);
+            wish = CPLSPrintf("%s_%d", name, count_of(wishes, name));
+        }
         if (count_of(wishes, wish) > 1 && how != NUMBERED)
             continue;
-        if (!count_of(taken, wish)) {
+        if (ok && !count_of(taken, wish)) {
             sheet->name = CPLStrdup(wish);
-            count_up(taken, wish);
+            ok = note(taken, wish, error);
         }
     }
     json_object_put(wishes);
+    return ok;
 }
 
 static const char *place_key(const fn_sheet *sheet) {
@@ -134,19 +141,17 @@ bool fn_name_sheets(fn_plan *plan, const fn_plan *before, char **files, bool ove
     inherit_names(plan, before, inherited, false);
     inherit_names(plan, before, inherited, true);
     json_object *taken = json_object_new_object(), *present = json_object_new_object();
-    for (char **file = files; file && *file; file++)
-        count_up(present, *file);
     bool ok = true;
+    for (char **file = files; ok && file && *file; file++)
+        ok = note(present, *file, error);
     /* A sheet that is gone and left no map, such as a mistyped one, frees its name. */
     for (int i = 0; ok && i < known; i++) {
         const fn_sheet *old = &before->sheets[i];
-        if (inherited[i] || count_of(present, CPLSPrintf("%s.tif", old->name))) {
-            count_up(taken, old->name);
-            ok = inherited[i] || retire(plan, old, error);
-        }
+        if (inherited[i] || count_of(present, CPLSPrintf("%s.tif", old->name)))
+            ok = note(taken, old->name, error) && (inherited[i] || retire(plan, old, error));
     }
     for (style how = PLAIN; ok && how <= NUMBERED; how++)
-        name_the_unnamed(plan, taken, how);
+        ok = name_the_unnamed(plan, taken, how, error);
     ok = ok && (overwrite || check_names(plan, before, files, present, error));
     json_object_put(taken);
     json_object_put(present);

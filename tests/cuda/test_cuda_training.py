@@ -136,7 +136,7 @@ def test_repeating_imagery_shares_the_extremes_gradient_among_its_ties(stand_in,
         ("little-memory", 2000, "a batch of 2000 patches needs"),
         ("", 40_000, "the batch is too large for cuDNN"),
         ("no-capture", 1, "capture a graph"),
-        ("choosy", 1, "find an algorithm for a gradient"),
+        ("choosy", 1, "find an algorithm for a gradient: not supported: the stand-in refuses"),
     ],
 )
 def test_refusals_name_their_cause(stand_in, tmp_path, words, batch, message):

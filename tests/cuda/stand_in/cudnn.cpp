@@ -218,6 +218,9 @@ size_t cudnnGetVersion() {
 const char *cudnnGetErrorString(cudnnStatus_t) {
     return "not supported";
 }
+void cudnnGetLastErrorString(char *message, size_t max_size) {
+    snprintf(message, max_size, "%s", "the stand-in refuses");
+}
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
     return create(handle);
 }
