@@ -127,23 +127,17 @@ static bool fill_draft(const fn_job *job, GDALDatasetH draft, fn_error *error) {
     return ok;
 }
 
-static const char *draft_codec(const fn_map *map) {
-    return has_classes(map) ? "PACKBITS" : "NONE";
-}
-
 /* In memory if `path` is NULL. */
 static GDALDatasetH create_draft(const fn_job *job, const char *path, fn_error *error) {
     const fn_map *map = job->map;
     const fn_window whole = job->area->window;
-    char codec[32];
-    snprintf(codec, sizeof codec, "COMPRESS=%s", draft_codec(map));
     const char *options[] = {"TILED=YES",
                              "BLOCKXSIZE=512",
                              "BLOCKYSIZE=512",
                              "SPARSE_OK=YES",
                              "BIGTIFF=YES",
                              "INTERLEAVE=BAND",
-                             codec,
+                             has_classes(map) ? "COMPRESS=PACKBITS" : "COMPRESS=NONE",
                              NULL};
     fn_trap trap;
     fn_trap_begin(&trap);
@@ -179,10 +173,9 @@ static bool takes_zstd(const fn_map *map, GDALDriverH driver) {
            strstr(options, "<Value>ZSTD</Value>");
 }
 
-/* GDAL keeps the overviews in a draft of its own, and would compress that hard. NULL gives it back the
- * choice. */
-static void choose_overview_draft(const char *codec) {
-    CPLSetThreadLocalConfigOption("COG_TMP_COMPRESSION", codec);
+/* GDAL keeps the overviews in a draft of its own, which it would compress hard. */
+static void hurry_overview_draft(bool hurries) {
+    CPLSetThreadLocalConfigOption("ZSTD_LEVEL_OVERVIEW", hurries ? "1" : NULL);
 }
 
 static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, fn_error *error) {
@@ -202,12 +195,12 @@ static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, f
     fn_trap trap;
     fn_trap_begin(&trap);
     GDALFlushCache(draft);
-    choose_overview_draft(job->area->polygons ? NULL : draft_codec(job->map)); /* older ones are not sparse */
+    hurry_overview_draft(true);
     GDALDatasetH cog =
         GDALCreateCopy(driver, path, draft, FALSE, (char **)options, fn_progress_report, &progress);
     if (cog)
         GDALClose(cog);
-    choose_overview_draft(NULL);
+    hurry_overview_draft(false);
     fn_progress_end(&progress);
     return fn_trap_end(&trap, cog != NULL, "write", job->delivery->target, error);
 }

@@ -11,7 +11,7 @@ from support.models import Model
 
 gdal.UseExceptions()
 gdal.SetConfigOption("GDAL_NUM_THREADS", "ALL_CPUS")
-gdal.SetConfigOption("COG_TMP_COMPRESSION", "NONE")
+gdal.SetConfigOption("ZSTD_LEVEL_OVERVIEW", "1")
 
 CORES = len(os.sched_getaffinity(0))
 TILE = Model.load(DEFAULT_MODEL).metadata["tile"]
