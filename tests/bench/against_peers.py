@@ -5,6 +5,7 @@ and precision is then timed in turns with us."""
 import argparse
 import os
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +19,13 @@ from support.build import PROBE, run
 from support.models import random_model, texture
 
 TILE, SIDE, ROUNDS, TARGET = 256, 2560, 5, 3
+# The libraries read these as they load. OpenVINO follows oneDNN's.
+HELD_TO_AVX2 = {
+    "FREDNET_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 TILES = (SIDE // TILE) ** 2
 
 
@@ -75,11 +83,14 @@ def compare(preset, imagery, cores, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("presets", nargs="*", default=list(oracle.PRESETS))
-    presets = parser.parse_args().presets
+    parser.add_argument("--avx2", action="store_true", help="hold all but ONNX Runtime, which has no switch")
+    arguments = parser.parse_args()
+    if arguments.avx2 and not HELD_TO_AVX2.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | HELD_TO_AVX2)
     print(machine() + ("" if peers.has_bf16() else "; it has no bf16 instructions"))
     with tempfile.TemporaryDirectory() as name:
         imagery = scene(Path(name) / "scene.tif", SIDE, SIDE, 0.4)
-        for preset in presets:
+        for preset in arguments.presets:
             compare(preset, imagery, len(os.sched_getaffinity(0)), Path(name))
 
 

@@ -1,6 +1,7 @@
 """The general runtimes, each in the settings that may be its best. A setting is a function that runs a
 number of tiles on all cores."""
 
+import os
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -78,6 +79,8 @@ def open_vino(path, images, precision, streams, cores):
 
 def has_bf16():
     """Without the instructions, bf16 is emulated, and several times slower than fp32."""
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":
+        return False
     return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
