@@ -9,7 +9,7 @@ enum { SAFETENSORS_HEAD = 9 };
 static bool is_model(const char *name) {
     char head[FN_HEAD_BYTES + 1];
     fn_read_head(name, head);
-    return EQUAL(CPLGetExtension(name), "safetensors") ||
+    return EQUAL(name, FN_DEFAULT_MODEL_WORD) || EQUAL(CPLGetExtension(name), "safetensors") ||
            !memcmp(head + 3, "\0\0\0\0\0{", SAFETENSORS_HEAD - 3);
 }
 
@@ -33,9 +33,8 @@ static bool run(const fn_arguments *arguments, fn_error *error) {
 const fn_command fn_info_command = {
     .name = "info",
     .summary = "Describe a model, a training run, or what mapping a raster would do and cost",
-    .details =
-        "FILE is a safetensors model, a run's folder, any raster that GDAL reads, or a .frednet file.\n"
-        "The flags are those of `frednet map`. The time comes from running a few tiles.\n",
+    .details = "FILE is a safetensors model or `default`, a run's folder, any raster, or a .frednet file.\n"
+               "The flags are those of `frednet map`. The time comes from running a few tiles.\n",
     .operands = {"FILE"},
     .options = FN_TAKES_ALL_OPTIONS,
     .run = run};

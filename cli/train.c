@@ -1,7 +1,6 @@
 /* frednet train */
 #include "cli/arguments.h"
 #include "cli/progress.h"
-#include "engine/base/installation.h"
 #include "gdal_plugin/paths.h"
 #include "training/data/preparation.h"
 #include "training/loop/method.h"
@@ -173,18 +172,11 @@ static bool carry_out(const request *asked, fn_error *error) {
     return ok;
 }
 
-static fn_model *load_start(const char *name, fn_error *error) {
-    char installed[FN_MAX_PATH];
-    if (!EQUAL(name, "default"))
-        return fn_load_model(name, error);
-    return fn_default_model_path(installed, error) ? fn_load_model(installed, error) : NULL;
-}
-
 static bool run(const fn_arguments *arguments, fn_error *error) {
     request asked;
     if (!read_request(arguments, &asked, error) || !check_folder(asked.flags[OUT], error))
         return false;
-    fn_model *from = asked.flags[FROM] ? load_start(asked.flags[FROM], error) : NULL;
+    fn_model *from = asked.flags[FROM] ? fn_load_named_model(asked.flags[FROM], error) : NULL;
     fn_progress progress = fn_progress_begin("", asked.flags[QUIET] != NULL);
     asked.preparation.from = asked.training.from = from;
     asked.preparation.watcher = asked.training.watcher = fn_progress_watcher(&progress);

@@ -33,6 +33,13 @@ fn_model *fn_load_model(const char *path, fn_error *error) {
     return model;
 }
 
+fn_model *fn_load_named_model(const char *name, fn_error *error) {
+    char installed[FN_MAX_PATH];
+    if (!EQUAL(name, FN_DEFAULT_MODEL_WORD))
+        return fn_load_model(name, error);
+    return fn_default_model_path(installed, error) ? fn_load_model(installed, error) : NULL;
+}
+
 /* Absolute paths hold when the program changes its folder. */
 static bool take_options(fn_map *map, CSLConstList list, fn_error *error) {
     if (!fn_options_parse(list, &map->options, error))

@@ -52,6 +52,9 @@ bool fn_map_choose_ratios(const fn_map *map, GDALDatasetH raster, const char *na
 
 /* Reads a model from any of GDAL's file systems. */
 fn_model *fn_load_model(const char *path, fn_error *error);
+/* The same, but this word names the installed model. */
+#define FN_DEFAULT_MODEL_WORD "default"
+fn_model *fn_load_named_model(const char *name, fn_error *error);
 
 /* Readies the device. Says once in a process why a GPU is not used. */
 const fn_device_choice *fn_map_start(fn_map *map, fn_error *error);

@@ -30,7 +30,8 @@ static void print_model(const char *path, const fn_model *model) {
 
 bool fn_describe_model(const char *path, CSLConstList option_list, fn_error *error) {
     fn_options options;
-    fn_model *model = fn_options_parse(option_list, &options, error) ? fn_load_model(path, error) : NULL;
+    fn_model *model =
+        fn_options_parse(option_list, &options, error) ? fn_load_named_model(path, error) : NULL;
     if (!model)
         return false;
     print_model(path, model);

@@ -26,10 +26,12 @@ static int field_of(OGRLayerH layer, const char *name) {
 /* The named layer, or the only one with places and the field. */
 static OGRLayerH choose_layer(GDALDatasetH file, const char *name, const char *field, fn_error *error) {
     OGRLayerH chosen = NULL;
+    bool has_table = false;
     for (int i = 0; i < GDALDatasetGetLayerCount(file); i++) {
         OGRLayerH layer = GDALDatasetGetLayer(file, i);
-        if ((name && !EQUAL(name, OGR_L_GetName(layer))) || OGR_L_GetGeomType(layer) == wkbNone ||
-            field_of(layer, field) < 0)
+        const bool has_field = (!name || EQUAL(name, OGR_L_GetName(layer))) && field_of(layer, field) >= 0;
+        has_table |= has_field;
+        if (!has_field || OGR_L_GetGeomType(layer) == wkbNone)
             continue;
         if (chosen) {
             fn_error_set(error,
@@ -41,7 +43,12 @@ static OGRLayerH choose_layer(GDALDatasetH file, const char *name, const char *f
         }
         chosen = layer;
     }
-    if (!chosen)
+    if (!chosen && has_table)
+        fn_error_set(
+            error,
+            "it is a table without geometry. Make points of it first, with their coordinate system: "
+            "ogr2ogr -a_srs EPSG:... -oo X_POSSIBLE_NAMES=X -oo Y_POSSIBLE_NAMES=Y points.gpkg points.csv");
+    else if (!chosen)
         fn_error_set(error,
                      "it has no layer of points%s with the field \"%s\". --reference-field names the field "
                      "with the labels",

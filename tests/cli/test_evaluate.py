@@ -228,6 +228,7 @@ def test_sparse_polygons_with_words_in_another_system(guess):
     result = evaluate("map.tif", "survey.gpkg", "--label-field", "cover")
     assert_confusion(result, (reference, guess))
     assert result["means_cover"] == ["building", "road"] and len(result["classes"]) == 3
+    assert result["boundary_f1"] is None, "the polygons do not touch"
     write("nameless.tif", guess)
     assert "--classes" in refusal("nameless.tif", "survey.gpkg", "--label-field", "cover")
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from support.build import DEFAULT_MODEL, FREDNET, run
+from support.build import FREDNET, run
 from support.rasters import write
 
 
@@ -33,7 +33,7 @@ def test_a_raster(pixels, model):
 
 @pytest.mark.large
 def test_a_model():
-    text = info(DEFAULT_MODEL)
+    text = info("default")
     for line in (
         "width 32, depths 2 2 2 2 2 2 1 1",
         "4403222 parameters",

@@ -204,6 +204,11 @@ def test_bad_labels_are_refused(labels, flags, cause):
     assert cause in refusal("areas", stripes(), "--reference", points_in([labels]), *flags)
 
 
+def test_a_table_of_coordinates_is_told_from_a_missing_field():
+    Path("points.csv").write_text("X,Y,reference\n1,2,0\n")
+    assert "table without geometry" in refusal("areas", stripes(), "--reference", "points.csv")
+
+
 def test_a_label_that_is_one_classs_name_and_anothers_value_is_refused():
     class_raster("map.tif", np.zeros((10, 10), "u1"), {0: "1", 1: "2"}, size=10)
     assert "may mean" in refusal("areas", "map.tif", "--reference", points_in([["1", "1"]]))

@@ -48,6 +48,8 @@ def near_another_class(classes, radius):
 
 def boundary_f1(reference, predicted, value, tolerance):
     edges = [near_another_class(classes, 1) & (classes == value) for classes in (reference, predicted)]
+    if not near_another_class(reference, 1).any():
+        return None
     if not (edges[0].any() and edges[1].any()):
         return 0.0 if edges[0].any() or edges[1].any() else None
     recall, precision = (

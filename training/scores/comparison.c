@@ -292,11 +292,18 @@ void fn_comparison_move(fn_comparison *comparison, fn_comparison *from) {
     }
 }
 
+static bool reference_has_boundaries(const fn_comparison *comparison) {
+    for (int index = 0; index < comparison->matrix->classes; index++)
+        if (comparison->reference_boundaries[index].pixels)
+            return true;
+    return false;
+}
+
 double fn_boundary_f1(const fn_comparison *comparison, int index) {
     const fn_boundary_count reference = comparison->reference_boundaries[index],
                             map = comparison->map_boundaries[index];
     if (!reference.matched)
-        return reference.pixels || map.pixels ? 0 : NAN;
+        return reference.pixels || (map.pixels && reference_has_boundaries(comparison)) ? 0 : NAN;
     const double precision = (double)map.matched / (double)map.pixels,
                  recall = (double)reference.matched / (double)reference.pixels;
     return 2 * precision * recall / (precision + recall);
