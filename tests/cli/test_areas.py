@@ -118,7 +118,7 @@ def test_any_raster_of_whole_numbers_is_counted(kind, values, nodata):
     assert column(report, "name") == {value: str(value) for value in expected}
 
 
-def test_threads_that_share_the_decoding_give_the_same_sums_and_errors():
+def test_threads_do_not_change_the_sums_or_hide_an_error():
     values = blocks(3000, 200, (0, 1, 2, 255))[None].astype(np.uint8)
     write("strips.tif", values, options=(), nodata=255), write("tiles.tif", values, nodata=255)
     Path("cut.tif").write_bytes(Path("tiles.tif").read_bytes()[:400_000])

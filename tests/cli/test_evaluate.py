@@ -165,7 +165,7 @@ def test_a_reference_on_another_grid_is_aligned_by_position(truth, guess):
 
 
 @pytest.mark.parametrize("flags", [(), ("--background", "road")])
-def test_bytes_are_read_like_wider_numbers_on_any_number_of_threads(flags):
+def test_threads_do_not_change_the_scores_and_nor_does_the_type_of_the_labels(flags):
     """Sheets that overlap, one of them upside down and coarser, with nodata and an unlisted label."""
     labels = blocks(530, 2110, (0, 1, 2, 3, 255), side=23)
     write("map.tif", spoilt(labels.clip(1, 3)))
