@@ -4,6 +4,7 @@
 #include "cli/batch/secrets.h"
 #include "cli/results/growth.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 /* A row of a band's tiles should stay in the default cache until the next row is done. The plan must not
@@ -153,11 +154,18 @@ static bool remember_grids(fn_plan *plan, const fn_plan *before, fn_error *error
     return true;
 }
 
+/* From the top, so that the first to fail has the real cause. */
 static bool make_folders(const fn_plan *plan, fn_error *error) {
+    static const char *const FOLDERS[] = {"", "/" FN_OWN_FOLDER, "/" FN_FAULT_FOLDER, "/" FN_WORK_FOLDER};
     char path[FN_MAX_PATH];
-    fn_make_folder(fn_plan_path(plan, path, FN_FAULT_FOLDER));
-    fn_make_folder(fn_plan_path(plan, path, FN_WORK_FOLDER));
-    return fn_is_folder(path) || fn_fail(error, "cannot make folders in %s", plan->folder);
+    for (int i = 0; i < FN_COUNT(FOLDERS); i++) {
+        snprintf(path, sizeof path, "%s%s", plan->folder, FOLDERS[i]);
+        fn_make_folder(path);
+        const int cause = errno;
+        if (!fn_is_folder(path))
+            return fn_fail(error, "cannot make folders in %s: %s", plan->folder, VSIStrerror(cause));
+    }
+    return true;
 }
 
 bool fn_plan_make(fn_plan *plan, char **operands, bool overwrite, fn_error *error) {

@@ -9,9 +9,10 @@
 #include <cpl_quad_tree.h>
 
 /* In the output folder */
-#define FN_PLAN_FILE ".frednet/plan"
-#define FN_WORK_FOLDER ".frednet/work"
-#define FN_FAULT_FOLDER ".frednet/faults"
+#define FN_OWN_FOLDER ".frednet"
+#define FN_PLAN_FILE FN_OWN_FOLDER "/plan"
+#define FN_WORK_FOLDER FN_OWN_FOLDER "/work"
+#define FN_FAULT_FOLDER FN_OWN_FOLDER "/faults"
 #define FN_TABLE_FILE "areas.csv"
 #define FN_MOSAIC_STEM "mosaic"
 

@@ -166,6 +166,32 @@ def test_polygons_are_whole_or_absent(fault):
     sweep(FAULTS[fault], map_command("map.gpkg", "--min-area", 2), check)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("fault", ["allocation", "write"])
+def test_a_batch_resumes_to_the_same_files(fault):
+    """One sheet lies on a grid of its own, over the others."""
+    run("gdal_translate", "-srcwin", 100, 0, 60, 60, "-outsize", 45, 45, "images/a.tif", "sheets/other.tif")
+    command = (FREDNET, "batch", "sheets", "--out", "out", *stored.MAP_FLAGS, "--num-threads", 2, "--quiet")
+
+    def outputs_in(folder):
+        files = files_in(folder)
+        return {name: re.sub(rb'"\d{4}-[\d:T-]+Z"', b"", files[name]) for name in files if name[0] != "."}
+
+    def check(succeeded):
+        # A sheet that there is no memory to read is left out, which changes its neighbours until the next run.
+        assert fault == "allocation" or outputs_in("out").items() <= outputs_in("sound").items()
+        if not succeeded:
+            run(*command)
+        assert outputs_in("out") == outputs_in("sound")
+
+    sweep(FAULTS[fault], command, check)
+
+
+def test_a_batch_says_why_it_cannot_make_its_folders():
+    result = FAULTS["all_writes"].run((FREDNET, "batch", "sheets", "--out", "out", *stored.MAP_FLAGS), 1)
+    assert re.search("cannot make folders in .*out: No space left on device", result.stderr)
+
+
 def test_the_driver_reports_a_lack_of_memory_to_its_host():
     def check(succeeded):
         if succeeded:
