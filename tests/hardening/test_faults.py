@@ -178,7 +178,7 @@ def test_a_batch_resumes_to_the_same_files(fault):
         return {name: re.sub(rb'"\d{4}-[\d:T-]+Z"', b"", files[name]) for name in files if name[0] != "."}
 
     def check(succeeded):
-        # A sheet that there is no memory to read is left out, which changes its neighbours until the next run.
+        # A sheet without the memory to read it is left out, which changes its neighbours until a rerun.
         assert fault == "allocation" or outputs_in("out").items() <= outputs_in("sound").items()
         if not succeeded:
             run(*command)
@@ -247,3 +247,14 @@ def test_a_failed_sync_of_a_new_database_is_not_called_a_success():
     for n in range(2, 7):
         result = FAULTS["write"].run(training.command("--prepare-only", out=f"out{n}"), n)
         assert result.returncode == 0 or re.search(DISK, result.stderr), result.stderr
+
+
+@pytest.mark.large
+def test_a_disk_that_fills_as_a_run_closes_leaves_it_readable():
+    def attempt(n):
+        return FAULTS["all_writes"].run(training.command("--prepare-only", out=f"out{n}"), n)
+
+    chances = count_chances(attempt(0))
+    for n in range(chances - 3, chances + 1):
+        attempt(n)
+        assert "prepared" in run(FREDNET, "info", f"out{n}").stdout

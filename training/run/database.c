@@ -191,9 +191,11 @@ void fn_run_close(fn_run *run) {
         return;
     for (sqlite3_stmt *statement; run->database && (statement = sqlite3_next_stmt(run->database, NULL));)
         sqlite3_finalize(statement);
-    /* One plain file can be copied, and read where nothing may be written. This fails while others read. */
+    /* One plain file can be copied, and read where nothing may be written. This fails while others read.
+     * Only the header changes, and a journal on the disk that a failure left behind would shut readers out.
+     */
     if (run->lock >= 0 && run->database && sqlite3_busy_timeout(run->database, 0) == SQLITE_OK)
-        sqlite3_exec(run->database, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+        sqlite3_exec(run->database, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
     sqlite3_close(run->database);
     fn_unlock_folder(run->lock);
     free(run);
