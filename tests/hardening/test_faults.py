@@ -180,9 +180,12 @@ def test_a_batch_resumes_to_the_same_files(fault):
     def check(succeeded):
         # A sheet without the memory to read it is left out, which changes its neighbours until a rerun.
         assert fault == "allocation" or outputs_in("out").items() <= outputs_in("sound").items()
+        # If that happens while planning, the others anchor the grid without it, for good.
+        moved = b'"mosaic":-1' in files_in("out").get(".frednet/plan", b"")
         if not succeeded:
             run(*command)
-        assert outputs_in("out") == outputs_in("sound")
+        assert outputs_in("out").keys() == outputs_in("sound").keys()
+        assert moved or outputs_in("out") == outputs_in("sound")
 
     sweep(FAULTS[fault], command, check)
 
