@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(FreDNet VERSION 0.3.0 DESCRIPTION "Land-cover maps from orthophotos" LANGUAGES C CXX)
+project(FreDNet VERSION 0.4.0 DESCRIPTION "Land-cover maps from orthophotos" LANGUAGES C CXX)
 
 option(FREDNET_GDAL "Build the driver and the command; without it, only the engine" ON)
 set(FREDNET_CUDA AUTO CACHE STRING "Build the CUDA module: ON, OFF, or AUTO if CUDA and cuDNN are found")
