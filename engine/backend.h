@@ -100,8 +100,8 @@ typedef struct fn_backend {
 extern const fn_backend fn_cpu_backend;
 /* The CUDA module's one export. Its number changes with the structs above, so that a stale module is refused.
  */
-#define FN_CUDA_BACKEND fn_cuda_backend_2
-#define FN_CUDA_BACKEND_SYMBOL "fn_cuda_backend_2"
+#define FN_CUDA_BACKEND fn_cuda_backend_3
+#define FN_CUDA_BACKEND_SYMBOL "fn_cuda_backend_3"
 
 static inline int fn_product_planes(fn_product product) {
     return product.output == FN_OUTPUT_PROBABILITIES ? product.classes.count : 1;
