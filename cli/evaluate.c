@@ -10,13 +10,10 @@ enum { CLASSES, LABEL_FIELD, BACKGROUND, AOI, LEAVE_OUT, ERODE, TOLERANCE, JSON,
 enum { USUAL_TOLERANCE = 3 };
 
 static bool parse_reach(const fn_arguments *arguments, int flag, int *pixels, fn_error *error) {
-    const char *text = arguments->flags[flag];
-    long long number = *pixels;
-    if (text && (!fn_label_is_number(text, &number) || number < 0 || number > FN_MAX_REACH))
-        return fn_fail(error, "--%s must be a whole number of pixels from 0 to %d, not '%s'",
-                       fn_evaluate_command.flags[flag].name, FN_MAX_REACH, text);
+    int64_t number = *pixels;
+    const bool ok = fn_flag_whole(arguments, flag, 0, FN_MAX_REACH, &number, error);
     *pixels = (int)number;
-    return true;
+    return ok;
 }
 
 /* Scoring both a mosaic and its sheets would count them twice. */

@@ -10,7 +10,7 @@ extern "C" {
 
 CPLErr fn_report(bool ok, const fn_error &error) {
     if (!ok)
-        CPLError(CE_Failure, strcmp(error.message, "interrupted") ? CPLE_AppDefined : CPLE_UserInterrupt,
+        CPLError(CE_Failure, strcmp(error.message, FN_INTERRUPTED) ? CPLE_AppDefined : CPLE_UserInterrupt,
                  "%s", error.message);
     return ok ? CE_None : CE_Failure;
 }

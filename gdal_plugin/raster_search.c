@@ -1,5 +1,6 @@
 #include "gdal_plugin/raster_search.h"
 
+#include "engine/base/growth.h"
 #include "gdal_plugin/options.h"
 #include "gdal_plugin/paths.h"
 
@@ -37,13 +38,8 @@ bool fn_is_folder(const char *path) {
 
 static bool add(const search *s, const char *path, size_t name_offset) {
     fn_raster_list *list = s->list;
-    if (list->count == list->capacity) {
-        fn_found_raster *items = realloc(list->items, (2 * (size_t)list->capacity + 16) * sizeof *items);
-        if (!items)
-            return fn_fail_memory(s->error, "the list of files");
-        list->items = items;
-        list->capacity = 2 * list->capacity + 16;
-    }
+    if (!fn_reserve(&list->items, &list->capacity, (size_t)list->count + 1, sizeof *list->items))
+        return fn_fail_memory(s->error, "the list of files");
     char *copy = CPLStrdup(path);
     list->items[list->count++] = (fn_found_raster){copy, copy + name_offset};
     return true;

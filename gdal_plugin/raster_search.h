@@ -3,6 +3,8 @@
 
 #include "engine/base/error.h"
 
+#include <stddef.h>
+
 typedef struct fn_found_raster {
     char *path;       /* for GDAL */
     const char *name; /* the end of `path`: from the folder that was searched, or a single file's own name */
@@ -10,7 +12,8 @@ typedef struct fn_found_raster {
 
 typedef struct fn_raster_list {
     fn_found_raster *items;
-    int count, capacity;
+    int count;
+    size_t capacity;
 } fn_raster_list;
 
 /* Adds the rasters in a folder and below it, sorted by name; there may be none. It leaves out side-car files,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/batch/context.h"
-#include "cli/output/pixels.h"
+#include "cli/results/pixels.h"
 
 enum { FN_WHOLE = -1 };
 

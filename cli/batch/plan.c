@@ -2,7 +2,7 @@
 
 #include "cli/batch/faults.h"
 #include "cli/batch/secrets.h"
-#include "cli/results/growth.h"
+#include "engine/base/growth.h"
 
 #include <errno.h>
 #include <stdarg.h>

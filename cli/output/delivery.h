@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/area.h"
-#include "cli/output/pixels.h"
+#include "cli/results/pixels.h"
 
 typedef struct fn_delivery {
     const char *target;

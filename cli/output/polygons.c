@@ -3,9 +3,9 @@
 #include "cli/output/classes.h"
 #include "cli/output/geopackage.h"
 #include "cli/output/vector_style.h"
-#include "cli/results/growth.h"
 #include "cli/results/outlines.h"
 #include "cli/results/vector_frame.h"
+#include "engine/base/growth.h"
 #include "gdal_plugin/map_description.h"
 
 #include <math.h>

@@ -1,14 +1,12 @@
 /* QGIS styles for the vector outputs, and the names of their fields. */
 #pragma once
 
-#include "cli/results/class_names.h"
+#include "cli/results/reference.h"
 
 #include <cpl_minixml.h>
 
 #define FN_VALUE_FIELD "value"
-#define FN_MAP_VALUE_FIELD "map_value"
 #define FN_MAP_CLASS_FIELD "map_class"
-#define FN_REFERENCE_FIELD "reference"
 
 /* Each class in its colour. */
 CPLXMLNode *fn_polygon_style(const fn_class_names *classes);

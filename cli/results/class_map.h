@@ -2,8 +2,8 @@
  * which is computed as it is read. */
 #pragma once
 
-#include "cli/output/pixels.h"
 #include "cli/results/class_names.h"
+#include "cli/results/pixels.h"
 #include "cli/results/tally.h"
 #include "gdal_plugin/map.h"
 

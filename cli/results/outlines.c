@@ -1,6 +1,6 @@
 #include "cli/results/outlines.h"
 
-#include "cli/results/growth.h"
+#include "engine/base/growth.h"
 
 /* Node 0 stands for the corners of nodata. It takes whatever is written to it, and is never followed. */
 enum { NONE = 0, NO_PATCH = -1 };

@@ -1,8 +1,7 @@
 #include "cli/results/reference.h"
 
-#include "cli/output/vector_style.h"
-#include "cli/results/growth.h"
 #include "cli/results/vector_frame.h"
+#include "engine/base/growth.h"
 #include "gdal_plugin/polygon_layer.h"
 #include "gdal_plugin/trap.h"
 

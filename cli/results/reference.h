@@ -4,6 +4,9 @@
 #include "cli/results/class_map.h"
 #include "cli/results/estimator.h"
 
+#define FN_MAP_VALUE_FIELD "map_value"
+#define FN_REFERENCE_FIELD "reference"
+
 typedef struct fn_reference_point {
     int64_t id;
     int x, y;

@@ -3,8 +3,8 @@
  * too (Efraimidis and Spirakis 2006). */
 #include "cli/results/sampling.h"
 
-#include "cli/results/growth.h"
 #include "cli/results/map_sweep.h"
+#include "engine/base/growth.h"
 #include "engine/base/random.h"
 
 #include <math.h>
@@ -146,7 +146,8 @@ static bool allocate(sampler *s, int *total, fn_error *error) {
 }
 
 static bool collect(sampler *s, fn_sample *sample, int total, fn_error *error) {
-    sample->points = CPLCalloc((size_t)total, sizeof *sample->points);
+    if (!(sample->points = calloc((size_t)total + 1, sizeof *sample->points)))
+        return fn_fail_memory(error, "the points");
     fn_random order = fn_random_stream(s->design.seed, (uint64_t)FN_NO_CLASS);
     for (stratum *own = s->strata; own < s->strata + s->count; own++) {
         keep_lowest(own, (size_t)own->drawn);
@@ -176,6 +177,6 @@ bool fn_sample_draw(fn_sample *sample, const fn_class_map *map, fn_sample_design
 }
 
 void fn_sample_free(fn_sample *sample) {
-    CPLFree(sample->points);
+    free(sample->points);
     fn_tally_free(&sample->mapped);
 }

@@ -1,6 +1,6 @@
 #include "cli/results/specks.h"
 
-#include "cli/results/growth.h"
+#include "engine/base/growth.h"
 #include "gdal_plugin/options.h"
 
 #include <math.h>

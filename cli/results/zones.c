@@ -1,8 +1,8 @@
 #include "cli/results/zones.h"
 
-#include "cli/results/growth.h"
 #include "cli/results/map_sweep.h"
 #include "cli/results/windows.h"
+#include "engine/base/growth.h"
 #include "gdal_plugin/polygons.h"
 #include "gdal_plugin/trap.h"
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -63,23 +64,36 @@ void fn_thread_pause(void) {
 #endif
 }
 
-/* The first two numbers of one of the container's limits. Zeros if it sets none. */
-static void read_limit(const char *path, long numbers[2]) {
-    char line[64] = "", *rest = line;
+/* A limit is a number, or two whose ratio it is. A file that is absent, or says "max", sets none. */
+static double read_limit(const char *group, const char *name) {
+    char path[2 * FN_MAX_PATH], line[64] = "", *rest;
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
     FILE *file = fopen(path, "re");
     if (file && !fgets(line, sizeof line, file))
         *line = '\0';
     if (file)
         fclose(file);
-    for (int i = 0; i < 2; i++)
-        numbers[i] = strtol(rest, &rest, 10);
+    const long long amount = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
+    return amount > 0 ? (double)amount / (double)(period > 0 ? period : 1) : INFINITY;
 }
 
-static int core_quota(void) {
-    long numbers[2];
-    read_limit("/sys/fs/cgroup/cpu.max", numbers);
-    const long quota = numbers[0], period = numbers[1];
-    return quota > 0 && period > 0 ? (int)((quota + period - 1) / period) : 0;
+/* The tightest among the process's control group and those above it. Slurm and systemd set theirs midway. */
+static double group_limit(const char *name) {
+    static const char UNIFIED[] = "0::";
+    char line[FN_MAX_PATH] = "", *group = line + strlen(UNIFIED);
+    FILE *file = fopen("/proc/self/cgroup", "re");
+    bool found = false;
+    while (file && !found && fgets(line, sizeof line, file))
+        found = !strncmp(line, UNIFIED, strlen(UNIFIED));
+    if (file)
+        fclose(file);
+    group[found ? strcspn(group, "\n") : 0] = '\0';
+    double limit = read_limit(group, name);
+    for (char *slash; (slash = strrchr(group, '/'));) {
+        *slash = '\0';
+        limit = fmin(limit, read_limit(group, name));
+    }
+    return limit;
 }
 
 int fn_core_count(void) {
@@ -87,8 +101,7 @@ int fn_core_count(void) {
     const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                           ? CPU_COUNT(&allowed)
                           : (int)sysconf(_SC_NPROCESSORS_ONLN);
-    const int quota = core_quota();
-    return fn_max(1, quota ? fn_min(cores, quota) : cores);
+    return fn_max(1, (int)fmin(cores, ceil(group_limit("cpu.max"))));
 }
 
 double fn_seconds(void) {
@@ -142,10 +155,8 @@ void fn_restore_float_mode(uint64_t mode) {
 }
 
 size_t fn_memory_limit(void) {
-    long limit[2];
-    read_limit("/sys/fs/cgroup/memory.max", limit);
-    const size_t machine = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    return limit[0] > 0 ? fn_min_size(machine, (size_t)limit[0]) : machine;
+    const double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return (size_t)fmin(machine, group_limit("memory.max"));
 }
 
 enum { VECTOR_ALIGNMENT = 64 };

@@ -1,6 +1,8 @@
 """frednet info"""
 
+import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,3 +45,19 @@ def test_a_model():
     ):
         assert line in text
     assert float(re.search(r"Time (\S+) ms per tile", text)[1]) > 0
+
+
+@pytest.mark.parametrize("place", ["", "slurm", "slurm/job", "elsewhere"])
+def test_a_control_group_limits_the_threads(place, model):
+    """On made-up groups, in a mount namespace of the test's own."""
+    if run("unshare", "-rm", "true", check=False).returncode or len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("this needs a mount namespace and two cores")
+    for group in ("", "slurm", "slurm/job", "elsewhere"):
+        Path("groups", group).mkdir()
+        Path("groups", group, "cpu.max").write_text(f"{50000 if group == place else 'max'} 100000\n")
+    Path("own").write_text("1:cpu:/elsewhere\n0::/slurm/job\n")
+    script = 'mount --bind groups /sys/fs/cgroup && mount --bind own /proc/$$/cgroup && exec "$@"'
+    text = run(
+        "unshare", "-rm", "sh", "-c", script, "-", FREDNET, "info", model.path, "--device", "cpu"
+    ).stdout
+    assert (" 1 thread:" in text) == (place != "elsewhere")

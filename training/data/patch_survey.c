@@ -1,5 +1,6 @@
 #include "training/data/patch_survey.h"
 
+#include "engine/base/growth.h"
 #include "training/data/scene_file.h"
 #include "training/scores/byte_vectors.h"
 
@@ -115,16 +116,18 @@ static bool keep_plot(scene_survey *s, fn_window window, const contents *sum, fn
             classes[plot.class_count++] = (fn_class_pixels){class, sum->pixels[class]};
     const size_t band_bytes = job->model.graph.bands * sizeof *plot.bands,
                  class_bytes = plot.class_count * sizeof *classes;
-    plot.bands = memcpy(CPLMalloc(band_bytes + class_bytes), sum->bands, band_bytes);
+    if (!(plot.bands = malloc(band_bytes + class_bytes)))
+        return fn_fail_memory(error, "the patches");
+    memcpy(plot.bands, sum->bands, band_bytes);
     plot.classes = memcpy((char *)plot.bands + band_bytes, classes, class_bytes);
     fn_lock(&job->lock);
-    if (survey->count == survey->capacity) {
-        survey->capacity += survey->capacity / 2 + 16;
-        survey->plots = CPLRealloc(survey->plots, survey->capacity * sizeof plot);
-    }
-    survey->plots[survey->count++] = plot;
+    const bool ok = fn_reserve(&survey->plots, &survey->capacity, (size_t)survey->count + 1, sizeof plot);
+    if (ok)
+        survey->plots[survey->count++] = plot;
+    else
+        free(plot.bands);
     fn_unlock(&job->lock);
-    return true;
+    return ok || fn_fail_memory(error, "the patches");
 }
 
 static bool survey_patches_of(scene_survey *s, fn_scene_file *const files[2], fn_window square,
@@ -197,6 +200,6 @@ bool fn_survey_patches(fn_data_job *job, int side, fn_patch_survey *survey, fn_e
 
 void fn_patch_survey_free(fn_patch_survey *survey) {
     for (int i = 0; i < survey->count; i++)
-        CPLFree(survey->plots[i].bands);
-    CPLFree(survey->plots);
+        free(survey->plots[i].bands);
+    free(survey->plots);
 }

@@ -8,7 +8,8 @@
 typedef struct fn_patch_survey {
     int side;
     fn_plot *plots; /* those with imagery, by scene, row and column */
-    int count, capacity;
+    int count;
+    size_t capacity;
 } fn_patch_survey;
 
 /* `side` divides FN_LARGEST_PATCH. It replaces an earlier survey, and is freed after a failure too. */

@@ -1,4 +1,4 @@
-#include "cli/output/pixels.h"
+#include "cli/results/pixels.h"
 
 static bool read_map(void *context, const fn_piece *piece, fn_error *error) {
     fn_map *map = context;
