@@ -27,7 +27,8 @@ endforeach()
 if(FREDNET_SANITIZE)
   set(matrix_kernels cpu/kernels/matrix.c cpu/kernels/pairs/matrix.c)
   # Most of a test's time is spent here. Otherwise the sums, which belong in registers, are guarded memory.
-  set_property(SOURCE ${matrix_kernels} PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize-address-use-after-scope)
+  set_property(SOURCE ${matrix_kernels} PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=undefined
+    -fno-sanitize-address-use-after-scope)
   set_property(SOURCE ${matrix_kernels} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
