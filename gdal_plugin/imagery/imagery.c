@@ -9,7 +9,8 @@
 static bool check_not_a_map(const fn_imagery *imagery, const fn_imagery_options *options, fn_error *error) {
     return options->band_count || !GDALGetMetadataItem(fn_imagery_raster(imagery), FN_MODEL_HASH_KEY, NULL) ||
            fn_fail(error,
-                   "%s is a map that FreDNet made, not imagery. gdalinfo and `frednet areas` describe it, and gdal_translate copies it; to run a model on "
+                   "%s is a map that FreDNet made, not imagery. gdalinfo and `frednet areas` describe it, "
+                   "and gdal_translate copies it; to run a model on "
                    "it all the same, set BANDS",
                    imagery->handles.name);
 }
