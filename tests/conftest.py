@@ -1,4 +1,6 @@
+import itertools
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,27 @@ pytest.register_assert_rewrite("support.rasters")
 
 from support import models, rasters  # noqa: E402
 from support.proj_network import no_grids  # noqa: E402, F401
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--half-the-cases", action="store_true", help="of tests with four or more, but the engine's"
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--half-the-cases"):
+        return
+    left_out = []
+    for name, group in itertools.groupby(
+        sorted(items, key=lambda item: item.nodeid), lambda item: item.nodeid.split("[")[0]
+    ):
+        cases = list(group)
+        if len(cases) >= 4 and not name.startswith("tests/engine/"):
+            left_out += random.Random(name).sample(cases, len(cases) // 2)
+    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=left_out)
 
 
 @pytest.fixture(autouse=True)
