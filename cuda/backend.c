@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-/* While one lane computes, the other copies its next batch in. */
-enum { LANES = 2 };
+/* While one lane copies its next batch in, two compute, and one's small kernels fill the other's gaps. */
+enum { LANES = 3 };
 /* For the tile cache, blending, and cuDNN's own needs. */
 #define SPARE_BYTES (512 * FN_MEGABYTE)
 

@@ -29,12 +29,17 @@ struct fn_convolution {
     fn_convolution *next;
 };
 
-struct fn_convolver {
+/* What cuDNN needs for one stream. */
+typedef struct {
     cudnnHandle_t handle;
-    cudnnActivationDescriptor_t relu;
-    fn_convolution *convolutions;
     void *workspace;
     size_t workspace_bytes;
+} worker;
+
+struct fn_convolver {
+    worker main, for_kernels;
+    cudnnActivationDescriptor_t relu;
+    fn_convolution *convolutions;
 };
 
 size_t fn_cudnn_version(void) {
@@ -129,30 +134,47 @@ static cudnnStatus_t ask_workspace(cudnnHandle_t handle, const fn_convolution *c
                                                    ALGORITHMS[choice], bytes);
 }
 
-static bool choose_algorithm(fn_convolver *convolver, fn_convolution *c, pass which, fn_error *error) {
+static bool choose_algorithm(worker *w, fn_convolution *c, pass which, fn_error *error) {
     cudnnStatus_t status = CUDNN_STATUS_NOT_SUPPORTED;
     size_t bytes = 0;
     const int choices = which != FORWARD && fn_cuda_is_strict() ? 1 : FN_COUNT(ALGORITHMS);
     for (int i = 0; status != CUDNN_STATUS_SUCCESS && i < choices; i++) {
         c->choices[which] = i;
-        status = ask_workspace(convolver->handle, c, which, &bytes);
+        status = ask_workspace(w->handle, c, which, &bytes);
     }
-    convolver->workspace_bytes = fn_max_size(convolver->workspace_bytes, bytes);
+    w->workspace_bytes = fn_max_size(w->workspace_bytes, bytes);
     return check(status, which == FORWARD ? "find an algorithm" : "find an algorithm for a gradient", error);
 }
 
-bool fn_convolver_start(fn_convolver *convolver, cudaStream_t stream, fn_error *error) {
+static bool start(worker *w, cudaStream_t stream, fn_convolution *convolutions, pass first, pass last,
+                  fn_error *error) {
     cudnnHandle_t handle = NULL;
     fn_lock(&fn_cuda_quiet);
     bool ok = check(cudnnCreate(&handle), "start", error);
-    convolver->handle = ok ? handle : NULL;
+    w->handle = ok ? handle : NULL;
     ok = ok && check(cudnnSetStream(handle, stream), "start", error);
-    convolver->workspace_bytes = SMALLEST_WORKSPACE;
-    for (fn_convolution *c = convolver->convolutions; ok && c; c = c->next)
-        for (pass which = FORWARD; ok && which <= (c->size.learns ? TO_KERNEL : FORWARD); which++)
-            ok = choose_algorithm(convolver, c, which, error);
+    w->workspace_bytes = SMALLEST_WORKSPACE;
+    for (fn_convolution *c = convolutions; ok && c; c = c->next)
+        for (pass which = first; ok && which <= last; which++)
+            ok = choose_algorithm(w, c, which, error);
     fn_unlock(&fn_cuda_quiet);
-    return ok && (convolver->workspace = fn_cuda_malloc(convolver->workspace_bytes, "cuDNN", error));
+    return ok && (w->workspace = fn_cuda_malloc(w->workspace_bytes, "cuDNN", error));
+}
+
+static void stop(const worker *w) {
+    if (w->workspace)
+        fn_cuda_free(w->workspace);
+    fn_lock(&fn_cuda_quiet);
+    if (w->handle)
+        cudnnDestroy(w->handle);
+    fn_unlock(&fn_cuda_quiet);
+}
+
+bool fn_convolver_start(fn_convolver *convolver, cudaStream_t stream, cudaStream_t for_kernels,
+                        fn_error *error) {
+    fn_convolution *all = convolver->convolutions;
+    return start(&convolver->main, stream, all, FORWARD, for_kernels ? TO_INPUT : FORWARD, error) &&
+           (!for_kernels || start(&convolver->for_kernels, for_kernels, all, TO_KERNEL, TO_KERNEL, error));
 }
 
 static void destroy(fn_convolution *c) {
@@ -176,21 +198,18 @@ void fn_convolver_close(fn_convolver *convolver) {
     }
     if (convolver->relu)
         cudnnDestroyActivationDescriptor(convolver->relu);
-    if (convolver->workspace)
-        fn_cuda_free(convolver->workspace);
-    fn_lock(&fn_cuda_quiet);
-    if (convolver->handle)
-        cudnnDestroy(convolver->handle);
-    fn_unlock(&fn_cuda_quiet);
+    stop(&convolver->main);
+    stop(&convolver->for_kernels);
     free(convolver);
 }
 
 bool fn_convolve(fn_convolver *convolver, const fn_convolution *convolution, const void *x,
                  const void *kernel, void *y, fn_error *error) {
     const fn_convolution *c = convolution;
-    return check(cudnnConvolutionForward(convolver->handle, &ONE, c->input, x, c->filter, kernel, c->geometry,
-                                         ALGORITHMS[c->choices[FORWARD]], convolver->workspace,
-                                         convolver->workspace_bytes, &ZERO, c->output, y),
+    const worker *w = &convolver->main;
+    return check(cudnnConvolutionForward(w->handle, &ONE, c->input, x, c->filter, kernel, c->geometry,
+                                         ALGORITHMS[c->choices[FORWARD]], w->workspace, w->workspace_bytes,
+                                         &ZERO, c->output, y),
                  "convolve", error);
 }
 
@@ -198,13 +217,14 @@ bool fn_convolve(fn_convolver *convolver, const fn_convolution *convolution, con
 bool fn_convolve_and_activate(fn_convolver *convolver, fn_convolution *convolution, const void *x,
                               const void *kernel, const void *shift, void *y, bool *done, fn_error *error) {
     fn_convolution *c = convolution;
+    const worker *w = &convolver->main;
     *done = false;
     if (c->fusion == NEVER_FUSED)
         return true;
     const cudnnStatus_t status = cudnnConvolutionBiasActivationForward(
-        convolver->handle, &ONE, c->input, x, c->filter, kernel, c->geometry, ALGORITHMS[c->choices[FORWARD]],
-        convolver->workspace, convolver->workspace_bytes, &ZERO, c->output, x, c->shift, shift,
-        convolver->relu, c->output, y);
+        w->handle, &ONE, c->input, x, c->filter, kernel, c->geometry, ALGORITHMS[c->choices[FORWARD]],
+        w->workspace, w->workspace_bytes, &ZERO, c->output, x, c->shift, shift, convolver->relu, c->output,
+        y);
     *done = status == CUDNN_STATUS_SUCCESS;
     /* The two ways round differently, so only a refusal that would always come may choose the other. */
     const int category = (int)CUDNN_STATUS_CATEGORY(status);
@@ -222,19 +242,19 @@ bool fn_convolve_and_activate(fn_convolver *convolver, fn_convolution *convoluti
 bool fn_convolve_to_input(fn_convolver *convolver, const fn_convolution *convolution, const void *dy,
                           const void *kernel, void *dx, bool adds, fn_error *error) {
     const fn_convolution *c = convolution;
-    return check(cudnnConvolutionBackwardData(convolver->handle, &ONE, c->filter, kernel, c->output, dy,
-                                              c->geometry, INPUT_ALGORITHMS[c->choices[TO_INPUT]],
-                                              convolver->workspace, convolver->workspace_bytes,
-                                              adds ? &ONE : &ZERO, c->input, dx),
+    const worker *w = &convolver->main;
+    return check(cudnnConvolutionBackwardData(w->handle, &ONE, c->filter, kernel, c->output, dy, c->geometry,
+                                              INPUT_ALGORITHMS[c->choices[TO_INPUT]], w->workspace,
+                                              w->workspace_bytes, adds ? &ONE : &ZERO, c->input, dx),
                  "find the gradient by a convolution's input", error);
 }
 
 bool fn_convolve_to_kernel(fn_convolver *convolver, const fn_convolution *convolution, const void *dy,
                            const void *x, void *kernel_gradient, fn_error *error) {
     const fn_convolution *c = convolution;
-    return check(cudnnConvolutionBackwardFilter(convolver->handle, &ONE, c->input, x, c->output, dy,
-                                                c->geometry, KERNEL_ALGORITHMS[c->choices[TO_KERNEL]],
-                                                convolver->workspace, convolver->workspace_bytes, &ZERO,
-                                                c->filter, kernel_gradient),
+    const worker *w = &convolver->for_kernels;
+    return check(cudnnConvolutionBackwardFilter(w->handle, &ONE, c->input, x, c->output, dy, c->geometry,
+                                                KERNEL_ALGORITHMS[c->choices[TO_KERNEL]], w->workspace,
+                                                w->workspace_bytes, &ZERO, c->filter, kernel_gradient),
                  "find the gradient by a convolution's kernel", error);
 }

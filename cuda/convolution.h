@@ -23,8 +23,10 @@ size_t fn_cudnn_version(void);
 /* Describing needs no GPU. */
 fn_convolver *fn_convolver_open(fn_error *error);
 fn_convolution *fn_convolver_describe(fn_convolver *convolver, fn_convolution_size size, fn_error *error);
-/* Chooses the algorithms of all that have been described, and allocates their workspace. */
-bool fn_convolver_start(fn_convolver *convolver, cudaStream_t stream, fn_error *error);
+/* Chooses the algorithms of all that have been described, and allocates their workspace. The gradients by
+ * kernels, if there are any, have a stream of their own. */
+bool fn_convolver_start(fn_convolver *convolver, cudaStream_t stream, cudaStream_t for_kernels,
+                        fn_error *error);
 void fn_convolver_close(fn_convolver *convolver);
 
 /* y = kernel * x, the kernel being [outputs][side][side][inputs]. */

@@ -41,7 +41,8 @@ static fn_placement *plan(const fn_cuda_weights *weights, fn_shape tile, bool ha
         return NULL;
     for (int i = 0; i < graph->count; i++) {
         places[i].value_bytes = batch * fn_cuda_value_bytes(&graph->ops[i], tile, half);
-        places[i].work_bytes = batch * fn_cuda_work_bytes(&graph->ops[i], tile, half);
+        if (!fn_cuda_is_one_kernel(&graph->ops[i], half))
+            places[i].work_bytes = batch * fn_cuda_work_bytes(&graph->ops[i], tile, half);
     }
     fn_find_last_uses(graph, places);
     *bytes = fn_plan_memory(graph, places);
@@ -69,10 +70,9 @@ static bool prepare_step(fn_cuda_lane *lane, int index, const fn_placement *plac
     for (int k = 0; k < FN_COUNT(op->inputs); k++)
         if (op->inputs[k] != FN_NO_INPUT)
             step->in[k] = lane->steps[op->inputs[k]].target.out;
-    return !op->unit.outputs ||
-           (step->convolution = fn_convolver_describe(
-                lane->convolver, fn_cuda_convolution_size(op, lane->tile, lane->batch, lane->set->half),
-                error));
+    step->size = fn_cuda_convolution_size(op, lane->tile, lane->batch, lane->set->half);
+    return !op->unit.outputs || fn_cuda_is_direct(op, lane->set->half) ||
+           (step->convolution = fn_convolver_describe(lane->convolver, step->size, error));
 }
 
 static size_t item_bytes(const fn_cuda_lane *lane) {
@@ -94,7 +94,7 @@ static bool prepare(fn_cuda_lane *lane, fn_error *error) {
     for (int i = 0; ok && i < weights->model->graph.count; i++)
         ok = prepare_step(lane, i, places, error);
     free(places);
-    return ok && fn_convolver_start(lane->convolver, lane->queue.stream, error);
+    return ok && fn_convolver_start(lane->convolver, lane->queue.stream, NULL, error);
 }
 
 fn_cuda_lane *fn_cuda_lane_open(fn_cuda_weights *weights, fn_shape tile, bool half, fn_error *error) {

@@ -36,6 +36,10 @@ size_t fn_cuda_work_bytes(const fn_op *op, fn_shape tile, bool half) {
     }
 }
 
+bool fn_cuda_is_one_kernel(const fn_op *op, bool half) {
+    return fn_cuda_is_direct(op, half) && op->kind != FN_OP_UP && op->kind != FN_OP_HEAD;
+}
+
 /* The decoder's projection commutes with enlarging, so it runs first. */
 fn_convolution_size fn_cuda_convolution_size(const fn_op *op, fn_shape tile, int batch, bool half) {
     const int level = op->level + (op->kind == FN_OP_UP) - (op->kind == FN_OP_STEM || op->kind == FN_OP_DOWN);
@@ -73,7 +77,23 @@ static fn_cuda_affine shifted(const fn_cuda_step *s) {
     return (fn_cuda_affine){.shift = s->unit->shift};
 }
 
+static fn_cuda_bypass bypass(const fn_cuda_step *s) {
+    return (fn_cuda_bypass){s->in[0], s->in[2], s->model->graph.frequency};
+}
+
+static fn_cuda_direct direct(const fn_cuda_step *s, const void *x) {
+    return (fn_cuda_direct){.input = s->size.input,
+                            .inputs = s->size.inputs,
+                            .side = s->size.side,
+                            .x = {x},
+                            .kernels = {s->unit->kernels[0], s->unit->kernels[1]}};
+}
+
 static bool convolve_into(const fn_cuda_step *s, const void *x, int part, void *sums, fn_error *error) {
+    fn_cuda_target target = s->target;
+    target.shape = s->size.input, target.out = sums;
+    if (!s->convolution)
+        return fn_cuda_launched(fn_cuda_convolve(target, direct(s, x)), error);
     return fn_convolve(s->convolver, s->convolution, x, s->unit->kernels[part], sums, error);
 }
 
@@ -114,9 +134,7 @@ static bool frequency_maps(const fn_cuda_step *s, fn_error *error) {
 
 static bool residual(const fn_cuda_step *s, fn_error *error) {
     return convolve_into(s, s->in[1], 0, s->work, error) &&
-           fn_cuda_launched(fn_cuda_finish_block(s->target, s->work, shifted(s), s->in[0], s->in[2],
-                                                 s->model->graph.frequency),
-                            error);
+           fn_cuda_launched(fn_cuda_finish_block(s->target, s->work, shifted(s), bypass(s)), error);
 }
 
 static bool up(const fn_cuda_step *s, fn_error *error) {
@@ -140,6 +158,19 @@ static bool head(const fn_cuda_step *s, fn_error *error) {
            fn_cuda_launched(fn_cuda_store_scores(s->target, s->work, s->unit->shift, s->op->channels), error);
 }
 
+static bool in_one_kernel(const fn_cuda_step *s, fn_error *error) {
+    const fn_op_kind kind = s->op->kind;
+    fn_cuda_direct c = direct(s, s->in[kind == FN_OP_RESIDUAL]);
+    c.shift = s->unit->shift;
+    if (kind == FN_OP_STEM)
+        c.finish = FN_FINISH_POOL;
+    if (kind == FN_OP_RESIDUAL)
+        c.finish = FN_FINISH_BLOCK, c.bypass = bypass(s);
+    if (kind == FN_OP_FUSE)
+        c.x[1] = s->in[1], c.attention = s->in[2];
+    return fn_cuda_launched(fn_cuda_convolve(s->target, c), error);
+}
+
 bool fn_cuda_enqueue(const fn_cuda_step *step, fn_error *error) {
     static bool (*const OPERATIONS[FN_OP_KINDS])(const fn_cuda_step *, fn_error *) = {
         [FN_OP_INPUT] = input,
@@ -154,5 +185,7 @@ bool fn_cuda_enqueue(const fn_cuda_step *step, fn_error *error) {
         [FN_OP_ADD] = add,
         [FN_OP_HEAD] = head,
     };
+    if (fn_cuda_is_one_kernel(step->op, step->target.half))
+        return in_one_kernel(step, error);
     return OPERATIONS[step->op->kind](step, error);
 }

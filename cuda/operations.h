@@ -10,7 +10,8 @@ typedef struct fn_cuda_step {
     const fn_op *op;
     const fn_cuda_unit *unit;
     fn_convolver *convolver;
-    fn_convolution *convolution; /* NULL if it has none */
+    fn_convolution_size size;
+    fn_convolution *convolution; /* NULL unless cuDNN has one to do */
     fn_cuda_target target;
     const void *in[3];
     void *work;
@@ -23,6 +24,8 @@ bool fn_cuda_enqueue(const fn_cuda_step *step, fn_error *error);
 size_t fn_cuda_value_bytes(const fn_op *op, fn_shape tile, bool half);
 size_t fn_cuda_work_bytes(const fn_op *op, fn_shape tile, bool half);
 /* For an operation that has a unit. */
+/* Whether mapping finishes the sums in the kernel that makes them, and so needs no work memory. */
+bool fn_cuda_is_one_kernel(const fn_op *op, bool half);
 fn_convolution_size fn_cuda_convolution_size(const fn_op *op, fn_shape tile, int batch, bool half);
 
 /* Copies a value out as [items][channels][height][width]. Maps and scores are planar already. */

@@ -1,12 +1,19 @@
 #include "cuda/queue.h"
 
+static bool open_stream(cudaStream_t *stream, fn_error *error) {
+    return fn_cuda_check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking), "create a stream", error);
+}
+
+static bool open_event(cudaEvent_t *event, unsigned flags, fn_error *error) {
+    return fn_cuda_check(cudaEventCreateWithFlags(event, flags | cudaEventDisableTiming), "create an event",
+                         error);
+}
+
 /* A thread that waits for a blocking event sleeps, and leaves its core to the decoding. */
 bool fn_cuda_queue_open(fn_cuda_queue *queue, fn_error *error) {
-    return fn_cuda_check(cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking), "create a stream",
-                         error) &&
-           fn_cuda_check(
-               cudaEventCreateWithFlags(&queue->finished, cudaEventBlockingSync | cudaEventDisableTiming),
-               "create an event", error);
+    return open_stream(&queue->stream, error) && open_stream(&queue->branches[FN_BRANCH_MAPS], error) &&
+           open_stream(&queue->branches[FN_BRANCH_KERNELS], error) && open_event(&queue->reached, 0, error) &&
+           open_event(&queue->finished, cudaEventBlockingSync, error);
 }
 
 void fn_cuda_queue_close(const fn_cuda_queue *queue) {
@@ -14,8 +21,25 @@ void fn_cuda_queue_close(const fn_cuda_queue *queue) {
         cudaGraphExecDestroy(queue->graph);
     if (queue->finished)
         cudaEventDestroy(queue->finished);
+    if (queue->reached)
+        cudaEventDestroy(queue->reached);
+    for (int branch = 0; branch < FN_BRANCHES && queue->branches[branch]; branch++)
+        cudaStreamDestroy(queue->branches[branch]);
     if (queue->stream)
         cudaStreamDestroy(queue->stream);
+}
+
+static bool follow(const fn_cuda_queue *queue, cudaStream_t follower, cudaStream_t leader, fn_error *error) {
+    return fn_cuda_check(cudaEventRecord(queue->reached, leader), "order its streams", error) &&
+           fn_cuda_check(cudaStreamWaitEvent(follower, queue->reached, 0), "order its streams", error);
+}
+
+bool fn_cuda_queue_fork(const fn_cuda_queue *queue, fn_cuda_branch branch, fn_error *error) {
+    return follow(queue, queue->branches[branch], queue->stream, error);
+}
+
+bool fn_cuda_queue_join(const fn_cuda_queue *queue, fn_cuda_branch branch, fn_error *error) {
+    return follow(queue, queue->stream, queue->branches[branch], error);
 }
 
 bool fn_cuda_queue_copy(const fn_cuda_queue *queue, void *to, const void *from, size_t bytes,

@@ -33,18 +33,29 @@ static void put(const packer *p, size_t offset, size_t index, float value, bool 
     p->set->overflows |= !(fabsf(value) < FN_LARGEST_HALF);
 }
 
-/* From [outputs][inputs][side][side] to [outputs][side][side][inputs], for some of the inputs. */
-static const void *pack_kernel(packer *p, const fn_unit *unit, fn_span inputs) {
-    const size_t taps = (size_t)unit->side * unit->side, padded_inputs = (size_t)fn_cuda_padded(inputs.count);
-    const size_t offset = reserve(p, fn_cuda_padded(unit->outputs) * taps * padded_inputs *
-                                         fn_cuda_element_bytes(p->set->half));
+/* Narrow convolutions wait for memory, which ours spares. Wide ones are faster in cuDNN. */
+enum { MOST_DIRECT_OUTPUTS = 64 };
+
+bool fn_cuda_is_direct(const fn_op *op, bool half) {
+    return half && op->unit.outputs && op->kind != FN_OP_DOWN && op->unit.outputs <= MOST_DIRECT_OUTPUTS;
+}
+
+/* From [outputs][inputs][side][side] to our order or to cuDNN's, for some of the inputs. */
+static const void *pack_kernel(packer *p, const fn_unit *unit, fn_span inputs, bool is_direct) {
+    const int taps = unit->side * unit->side;
+    const int padded_inputs = fn_round_up(inputs.count, is_direct ? FN_INPUT_GROUP : FN_PACK);
+    const size_t padded_outputs = (size_t)fn_round_up(unit->outputs, is_direct ? FN_OUTPUT_GROUP : FN_PACK);
+    const size_t offset =
+        reserve(p, padded_outputs * taps * padded_inputs * fn_cuda_element_bytes(p->set->half));
     for (int output = 0; p->host && output < unit->outputs; output++) {
         float scale, shift;
         fn_unit_fold(unit, output, &scale, &shift);
         const float *kernel = unit->kernel + ((size_t)output * unit->inputs + inputs.first) * taps;
-        for (size_t tap = 0; tap < taps; tap++)
-            for (size_t input = 0; input < (size_t)inputs.count; input++)
-                put(p, offset, (output * taps + tap) * padded_inputs + input,
+        for (int tap = 0; tap < taps; tap++)
+            for (int input = 0; input < inputs.count; input++)
+                put(p, offset,
+                    is_direct ? fn_cuda_direct_index(padded_inputs, taps, output, tap, input)
+                              : ((size_t)output * taps + tap) * padded_inputs + input,
                     scale * kernel[input * taps + tap], p->set->half);
     }
     return on_gpu(p, offset);
@@ -92,7 +103,8 @@ static bool pack_unit(packer *p, const fn_model *model, const fn_op *op, fn_cuda
         return false;
     for (int part = 0; part < parts; part++)
         packed->kernels[part] =
-            pack_kernel(p, &unit, (fn_span){part * unit.inputs / parts, unit.inputs / parts});
+            pack_kernel(p, &unit, (fn_span){part * unit.inputs / parts, unit.inputs / parts},
+                        fn_cuda_is_direct(op, p->set->half));
     packed->shift = pack_shift(p, &unit, false);
     fn_unit_free(&unit);
     return true;

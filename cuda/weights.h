@@ -37,6 +37,8 @@ fn_cuda_map_weights fn_cuda_map_weights_of(const fn_graph *graph, const fn_op *o
 static inline int fn_cuda_kernel_parts(const fn_op *op) {
     return !op->unit.outputs ? 0 : op->kind == FN_OP_FUSE ? 2 : 1;
 }
+/* Whether the convolution is ours rather than cuDNN's. */
+bool fn_cuda_is_direct(const fn_op *op, bool half);
 static inline int fn_cuda_padded(int channels) {
     return fn_round_up(channels, FN_PACK);
 }

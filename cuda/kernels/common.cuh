@@ -93,11 +93,11 @@ __device__ __forceinline__ void for_each_enlarged(int x, int y, int width, int h
             visit(column, row, share(row, y, height) * share(column, x, width));
 }
 
-template <typename... Parameters, typename... Arguments>
+template <int BLOCK = THREADS, typename... Parameters, typename... Arguments>
 cudaError_t launch(void (*kernel)(Parameters...), cudaStream_t stream, dim3 blocks, Arguments... arguments) {
     cudaLaunchConfig_t config = {};
     config.gridDim = blocks;
-    config.blockDim = dim3(THREADS);
+    config.blockDim = dim3(BLOCK);
     config.stream = stream;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }

@@ -1,39 +1,7 @@
 // The kernels around the convolutions. Each reads its inputs once and writes its output once.
-#include "cuda/kernels/common.cuh"
+#include "cuda/kernels/endings.cuh"
 
 namespace {
-
-// This thread's eight channels of one pixel of the target.
-struct Place {
-    int packs, area, pixel, pack;
-    size_t index; // in packs, from the start of the batch
-
-    __device__ __forceinline__ explicit Place(const fn_cuda_target &target)
-        : packs(target.channels / FN_PACK), area(target.shape.height * target.shape.width),
-          pixel(thread_index() / packs), pack(thread_index() % packs),
-          index(static_cast<size_t>(blockIdx.y) * area * packs + thread_index()) {}
-
-    __device__ __forceinline__ bool is_outside() const { return pixel >= area; }
-};
-
-// The check comes before the ReLU, which would hide a NaN.
-template <typename T>
-__device__ __forceinline__ void store_checked(const fn_cuda_target &target, const Place &at, Floats pack,
-                                              bool relu = true) {
-    bool ok = true;
-    UNROLL for (float &value : pack.values) {
-        ok &= fits<T>(value);
-        value = relu ? fmaxf(value, 0.F) : value;
-    }
-    if (!ok)
-        target.items[blockIdx.y].overflowed = 1;
-    store(static_cast<T *>(target.out), at.index, pack);
-}
-
-__device__ __forceinline__ Floats operator+(Floats a, const Floats &b) {
-    UNROLL for (int i = 0; i < FN_PACK; i++) a.values[i] += b.values[i];
-    return a;
-}
 
 // Before the ReLU.
 __device__ __forceinline__ Floats apply(fn_cuda_affine affine, int pack, const Floats &sums) {
@@ -76,11 +44,7 @@ template <typename T> __global__ void pool(fn_cuda_target target, const T *sums,
         (static_cast<size_t>(blockIdx.y) * target.shape.height + at.pixel / target.shape.width) * 2 * line +
         static_cast<size_t>(at.pixel % target.shape.width) * 2 * at.packs + at.pack;
     const auto normed = [&](size_t offset) { return apply(affine, at.pack, load(sums, corner + offset)); };
-    const Floats a = normed(0), b = normed(at.packs), c = normed(line), d = normed(line + at.packs);
-    Floats most;
-    UNROLL for (int i = 0; i < FN_PACK; i++) most.values[i] =
-        fmaxf(fmaxf(a.values[i], b.values[i]), fmaxf(c.values[i], d.values[i]));
-    store_checked<T>(target, at, most);
+    store_checked<T>(target, at, most_of(normed(0), normed(at.packs), normed(line), normed(line + at.packs)));
 }
 
 template <typename T> __global__ void enlarge(fn_cuda_target target, const T *sums, fn_cuda_affine affine) {
@@ -103,22 +67,13 @@ template <typename T> __global__ void enlarge(fn_cuda_target target, const T *su
 
 // The output may be x.
 template <typename T>
-__global__ void finish_block(fn_cuda_target target, const T *sums, fn_cuda_affine affine, const T *input,
-                             const float *maps, fn_frequency_mode mode) {
+__global__ void finish_block(fn_cuda_target target, const T *sums, fn_cuda_affine affine,
+                             fn_cuda_bypass bypass) {
     const Place at(target);
-    if (at.is_outside())
-        return;
-    const Floats x = load(input, at.index);
-    Floats out = apply(affine, at.pack, load(sums, at.index)) + x;
-    if (mode != FN_FREQUENCY_NO_FDM) {
-        const float *own = maps + static_cast<size_t>(blockIdx.y) * 2 * at.area + at.pixel;
-        const float rate = own[0], gain = own[at.area];
-        UNROLL for (int i = 0; i < FN_PACK; i++) {
-            const float wave = __sinf(angle_of(rate * x.values[i])), lift = fmaxf(wave - x.values[i], 0.F);
-            out.values[i] += mode == FN_FREQUENCY_FULL ? x.values[i] + gain * lift * lift : wave;
-        }
-    }
-    store_checked<T>(target, at, out);
+    if (!at.is_outside())
+        store_checked<T>(target, at,
+                         apply(affine, at.pack, load(sums, at.index)) +
+                             Bypass<T>::at(at, bypass).value(bypass.mode));
 }
 
 // The output may be a.
@@ -128,9 +83,7 @@ __global__ void join(fn_cuda_target target, const T *a, const T *b, const float 
     const Place at(target);
     if (at.is_outside())
         return;
-    const float factor = attention ? attention[static_cast<size_t>(blockIdx.y) * at.area + at.pixel] : 1.F;
-    Floats both = load(a, at.index) + load(b, at.index);
-    UNROLL for (float &value : both.values) value *= factor;
+    const Floats both = (load(a, at.index) + load(b, at.index)) * (attention ? at.in(attention) : 1.F);
     store_checked<T>(target, at, apply(affine, at.pack, both), affine.shift);
 }
 
@@ -182,8 +135,8 @@ cudaError_t fn_cuda_enlarge(fn_cuda_target target, const void *sums, fn_cuda_aff
 }
 
 cudaError_t fn_cuda_finish_block(fn_cuda_target target, const void *sums, fn_cuda_affine affine,
-                                 const void *x, const float *maps, fn_frequency_mode mode) {
-    return for_each_pack(finish_block<__half>, finish_block<float>, target, sums, affine, x, maps, mode);
+                                 fn_cuda_bypass bypass) {
+    return for_each_pack(finish_block<__half>, finish_block<float>, target, sums, affine, bypass);
 }
 
 cudaError_t fn_cuda_join(fn_cuda_target target, const void *a, const void *b, const float *attention,

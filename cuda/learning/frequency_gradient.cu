@@ -190,19 +190,22 @@ __global__ void __launch_bounds__(THREADS, sizeof(T) == 2 ? 2 : 1)
 
 } // namespace
 
+cudaError_t fn_cuda_plane_gradients(fn_cuda_target maps, fn_cuda_frequency frequency,
+                                    fn_cuda_frequency_flow flow) {
+    cudaError_t status = launch(shrink_maps, maps.stream,
+                                blocks_for(fn_shape_area(maps.shape) / 4, maps.count), maps, frequency, flow);
+    if (status == cudaSuccess)
+        status = launch(through_filter, maps.stream, squares_of(maps), maps, frequency, flow);
+    return status == cudaSuccess ? launch(total_planes, maps.stream, dim3(maps.count), maps, frequency, flow)
+                                 : status;
+}
+
 cudaError_t fn_cuda_frequency_gradient(fn_cuda_target maps, fn_cuda_frequency frequency,
                                        fn_cuda_frequency_flow flow) {
     const dim3 columns = Column::blocks(frequency.channels, pixels_of(maps));
-    const struct {
-        void (*kernel)(fn_cuda_target, fn_cuda_frequency, fn_cuda_frequency_flow);
-        dim3 blocks;
-    } launches[] = {{shrink_maps, blocks_for(fn_shape_area(maps.shape) / 4, maps.count)},
-                    {through_filter, squares_of(maps)},
-                    {total_planes, dim3(maps.count)},
-                    {IN_PRECISION(maps, to_features), columns}};
-    for (const auto &next : launches)
-        if (const cudaError_t status = launch(next.kernel, maps.stream, next.blocks, maps, frequency, flow))
-            return status;
-    return flow.gate ? finish_sums(maps.stream, frequency.channels, flow.partials, columns.x, flow.gate)
-                     : cudaSuccess;
+    const cudaError_t status =
+        launch(IN_PRECISION(maps, to_features), maps.stream, columns, maps, frequency, flow);
+    return status == cudaSuccess && flow.gate
+               ? finish_sums(maps.stream, frequency.channels, flow.partials, columns.x, flow.gate)
+               : status;
 }

@@ -46,8 +46,8 @@ typedef struct fn_cuda_ending {
     float *map_gradients;
 } fn_cuda_ending;
 
-/* Writes the gradient by the sums, before any attention, and those by the norm's weight and bias. The target
- * may be the ending's gradient, but for a block or a pool. */
+/* Writes the gradient by the sums, before any attention, and those by the norm's weight and bias. But for a
+ * pool, the target may be the sums; and but for a block too, the ending's gradient. */
 cudaError_t fn_cuda_norm_gradient(fn_cuda_target target, fn_cuda_norm norm, fn_cuda_ending ending);
 /* The transpose of fn_cuda_enlarge. The target is the smaller one. */
 cudaError_t fn_cuda_shrink(fn_cuda_target target, const void *gradient);
@@ -63,7 +63,10 @@ typedef struct fn_cuda_frequency_flow {
 FN_PORTABLE size_t fn_cuda_frequency_flow_work(fn_shape shape) {
     return (size_t)shape.height * (size_t)shape.width + 8;
 }
-/* `maps` and `frequency` are what fn_cuda_frequency_maps was given, with fits. */
+/* `maps` and `frequency` are what fn_cuda_frequency_maps was given, with fits. The first touches only the
+ * work. */
+cudaError_t fn_cuda_plane_gradients(fn_cuda_target maps, fn_cuda_frequency frequency,
+                                    fn_cuda_frequency_flow flow);
 cudaError_t fn_cuda_frequency_gradient(fn_cuda_target maps, fn_cuda_frequency frequency,
                                        fn_cuda_frequency_flow flow);
 
@@ -90,6 +93,7 @@ typedef struct fn_cuda_part {
     size_t first; /* in a block of parameters */
     int outputs, inputs, unit_inputs, taps;
     void *packed, *packed_gradient; /* as cuDNN has them, padded */
+    void *turned; /* If not NULL, it is the way back's kernel, and it and `packed` are for fn_cuda_convolve */
 } fn_cuda_part;
 
 typedef struct fn_cuda_optimiser {

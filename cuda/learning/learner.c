@@ -112,7 +112,9 @@ static bool plan(void *handle, const fn_course *course, fn_error *error) {
 static bool show(learner *l, const fn_lesson *observed, int op, bool backward, fn_error *error) {
     if (!observed)
         return true;
-    if (!fn_cuda_queue_await(&l->tape->queue, error))
+    if (!fn_cuda_queue_fork(&l->tape->queue, FN_BRANCH_MAPS, error) ||
+        !fn_cuda_queue_join(&l->tape->queue, FN_BRANCH_MAPS, error) ||
+        !fn_cuda_queue_await(&l->tape->queue, error))
         return false;
     observed->observe(observed->context, l, op, backward);
     return true;
@@ -128,7 +130,8 @@ static bool enqueue_step(learner *l, const fn_lesson *observed, fn_error *error)
     ok = ok && fn_cuda_launched(fn_cuda_loss_gradient(tape->records[last].gradient, tape->loss), error);
     for (int i = last; ok && i > 0; i--)
         ok = show(l, observed, i, true, error) && fn_cuda_pass_back(&tape->records[i], error);
-    return ok && fn_cuda_launched(fn_cuda_update(tape->optimiser), error);
+    return ok && fn_cuda_queue_join(&tape->queue, FN_BRANCH_KERNELS, error) &&
+           fn_cuda_launched(fn_cuda_update(tape->optimiser), error);
 }
 
 static bool enqueue_unobserved(void *handle, fn_error *error) {

@@ -5,35 +5,55 @@ namespace {
 
 constexpr unsigned MOST_BLOCKS_OF_A_PART = 128;
 
-// With a row of blocks for each part: visit(index in a block of parameters, packed index, whether it is not
-// padding). Parameters are [outputs][inputs][taps], and cuDNN's kernels [outputs][taps][inputs].
-template <typename Visit>
-__device__ __forceinline__ void for_each_weight(const fn_cuda_part &part, Visit visit) {
-    const auto padded = [](int channels) { return (channels + FN_PACK - 1) / FN_PACK * FN_PACK; };
-    const int inputs = padded(part.inputs);
-    for (int pair = thread_index(); pair < padded(part.outputs) * inputs; pair += threads_along_x()) {
-        const int output = pair / inputs, input = pair % inputs;
-        for (int tap = 0; tap < part.taps; tap++)
-            visit(part.first + (static_cast<size_t>(output) * part.unit_inputs + input) * part.taps + tap,
-                  (static_cast<size_t>(output) * part.taps + tap) * inputs + input,
-                  output < part.outputs && input < part.inputs);
+__device__ __forceinline__ int padded(int channels, int multiple) {
+    return (channels + multiple - 1) / multiple * multiple;
+}
+
+// Parameters are [outputs][inputs][taps], and cuDNN's kernels [outputs][taps][inputs].
+struct Weight {
+    int output, input, tap;
+    __device__ __forceinline__ bool is_in(const fn_cuda_part &part) const {
+        return output < part.outputs && input < part.inputs;
     }
+    __device__ __forceinline__ size_t among_parameters(const fn_cuda_part &part) const {
+        return part.first + (static_cast<size_t>(output) * part.unit_inputs + input) * part.taps + tap;
+    }
+    __device__ __forceinline__ size_t for_cudnn(const fn_cuda_part &part) const {
+        return (static_cast<size_t>(output) * part.taps + tap) * padded(part.inputs, FN_PACK) + input;
+    }
+};
+
+// With a row of blocks for each part, whose inputs and outputs are padded to a `multiple`.
+template <typename Visit>
+__device__ __forceinline__ void for_each_weight(const fn_cuda_part &part, int multiple, Visit visit) {
+    const int inputs = padded(part.inputs, multiple);
+    for (int pair = thread_index(); pair < padded(part.outputs, multiple) * inputs; pair += threads_along_x())
+        for (int tap = 0; tap < part.taps; tap++)
+            visit(Weight{pair / inputs, pair % inputs, tap});
 }
 
 template <typename T> __global__ void pack_kernels(fn_cuda_optimiser o) {
     const fn_cuda_part part = o.parts[blockIdx.y];
-    for_each_weight(part, [&](size_t index, size_t packed, bool is_real) {
-        static_cast<T *>(part.packed)[packed] =
-            static_cast<T>(is_real ? o.states[FN_STATE_VALUES][index] : 0.F);
+    T *packed = static_cast<T *>(part.packed), *turned = static_cast<T *>(part.turned);
+    for_each_weight(part, turned ? int{FN_OUTPUT_GROUP} : int{FN_PACK}, [&](Weight w) {
+        const auto value =
+            static_cast<T>(w.is_in(part) ? o.states[FN_STATE_VALUES][w.among_parameters(part)] : 0.F);
+        if (!turned)
+            packed[w.for_cudnn(part)] = value;
+        if (turned && w.input < padded(part.inputs, FN_INPUT_GROUP))
+            packed[fn_cuda_direct_index(part.inputs, part.taps, w.output, w.tap, w.input)] = value;
+        if (turned && w.output < padded(part.outputs, FN_INPUT_GROUP))
+            turned[fn_cuda_direct_index(part.outputs, part.taps, w.input, part.taps - 1 - w.tap, w.output)] =
+                value;
     });
 }
 
 template <typename T> __global__ void unpack_gradients(fn_cuda_optimiser o) {
     const fn_cuda_part part = o.parts[blockIdx.y];
-    for_each_weight(part, [&](size_t index, size_t packed, bool is_real) {
-        if (is_real)
-            o.states[FN_STATE_GRADIENTS][index] =
-                static_cast<float>(static_cast<const T *>(part.packed_gradient)[packed]);
+    for_each_weight(part, FN_PACK, [&](Weight w) {
+        if (w.is_in(part))
+            o.states[FN_STATE_GRADIENTS][w.among_parameters(part)] =
+                static_cast<float>(static_cast<const T *>(part.packed_gradient)[w.for_cudnn(part)]);
     });
 }
 

@@ -14,18 +14,56 @@ static fn_cuda_affine normed(const fn_cuda_record *r) {
     return (fn_cuda_affine){r->norm.scale, r->norm.shift};
 }
 
+static bool convolve_directly(const fn_cuda_record *r, fn_cuda_direct c, int outputs, void *out,
+                              fn_error *error) {
+    fn_cuda_target target = r->value;
+    target.items = NULL; /* the statistics notice an overflow, or the gradient's norm */
+    target.shape = c.input = r->size.input, target.channels = outputs, target.out = out;
+    c.side = r->size.side;
+    return fn_cuda_launched(fn_cuda_convolve(target, c), error);
+}
+
 static bool convolve_into(const fn_cuda_record *r, int input, int part, void *sums, fn_error *error) {
-    return fn_convolve(r->convolver, r->convolution, value_of(r, input), r->parts[part].packed, sums, error);
+    const fn_cuda_part *p = &r->parts[part];
+    const fn_cuda_direct c = {.inputs = r->size.inputs, .x = {value_of(r, input)}, .kernels = {p->packed}};
+    return p->turned ? convolve_directly(r, c, r->size.outputs, sums, error)
+                     : fn_convolve(r->convolver, r->convolution, c.x[0], p->packed, sums, error);
 }
 
 /* Nothing needs the gradient by the pixels. */
+static bool back_to_input(const fn_cuda_record *r, int input, int part, const void *by_sums,
+                          fn_error *error) {
+    const fn_cuda_part *p = &r->parts[part];
+    const bool adds = input == 0 && r->adds;
+    const fn_cuda_direct c = {.finish = adds ? FN_FINISH_BLOCK : FN_FINISH_UNIT,
+                              .inputs = r->size.outputs,
+                              .x = {by_sums},
+                              .kernels = {p->turned},
+                              .bypass = {gradient_of(r, input), .mode = FN_FREQUENCY_NO_FDM}};
+    return r->in[input]->op->kind == FN_OP_INPUT ||
+           (p->turned ? convolve_directly(r, c, r->size.inputs, gradient_of(r, input), error)
+                      : fn_convolve_to_input(r->convolver, r->convolution, by_sums, p->packed,
+                                             gradient_of(r, input), adds, error));
+}
+
+/* The gradient by the kernel may be found at any time before the update, so `by_sums` must last until then.
+ */
 static bool convolve_back(const fn_cuda_record *r, int input, int part, const void *by_sums,
                           fn_error *error) {
-    return (r->in[input]->op->kind == FN_OP_INPUT ||
-            fn_convolve_to_input(r->convolver, r->convolution, by_sums, r->parts[part].packed,
-                                 gradient_of(r, input), input == 0 && r->adds, error)) &&
+    return back_to_input(r, input, part, by_sums, error) &&
+           fn_cuda_queue_fork(r->queue, FN_BRANCH_KERNELS, error) &&
            fn_convolve_to_kernel(r->convolver, r->convolution, by_sums, value_of(r, input),
                                  r->parts[part].packed_gradient, error);
+}
+
+static fn_cuda_target on_branch(const fn_cuda_record *maps) {
+    fn_cuda_target target = maps->value;
+    target.stream = maps->queue->branches[FN_BRANCH_MAPS];
+    return target;
+}
+
+static bool await_maps(const fn_cuda_record *r, fn_error *error) {
+    return !r->in[2] || fn_cuda_queue_join(r->queue, FN_BRANCH_MAPS, error);
 }
 
 static bool measure(const fn_cuda_record *r, fn_error *error) {
@@ -42,11 +80,11 @@ static bool norm_back(const fn_cuda_record *r, fn_cuda_ending ending, void *by_s
     ending.gradient = r->gradient.out;
     ending.maps = value_of(r, 2);
     ending.map_gradients = gradient_of(r, 2);
-    return fn_cuda_launched(fn_cuda_norm_gradient(target, r->norm, ending), error);
-}
-
-static bool norm_back_in_place(const fn_cuda_record *r, fn_error *error) {
-    return norm_back(r, (fn_cuda_ending){0}, r->gradient.out, error);
+    const fn_cuda_record *maps = r->in[2];
+    return fn_cuda_launched(fn_cuda_norm_gradient(target, r->norm, ending), error) &&
+           (!maps ||
+            (fn_cuda_queue_fork(r->queue, FN_BRANCH_MAPS, error) &&
+             fn_cuda_launched(fn_cuda_plane_gradients(on_branch(maps), maps->frequency, maps->flow), error)));
 }
 
 /* The pixels are scaled already. */
@@ -62,6 +100,7 @@ static bool stem(const fn_cuda_record *r, fn_error *error) {
            fn_cuda_launched(fn_cuda_pool(r->value, r->sums.out, normed(r)), error);
 }
 
+/* It is the last on the way back, so its work memory lasts. */
 static bool stem_back(const fn_cuda_record *r, fn_error *error) {
     return norm_back(r, (fn_cuda_ending){.pools = true}, r->work, error) &&
            convolve_back(r, 0, 0, r->work, error);
@@ -72,21 +111,24 @@ static bool unit(const fn_cuda_record *r, fn_error *error) {
 }
 
 static bool unit_back(const fn_cuda_record *r, fn_error *error) {
-    return norm_back_in_place(r, error) && convolve_back(r, 0, 0, r->gradient.out, error);
+    return norm_back(r, (fn_cuda_ending){0}, r->sums.out, error) &&
+           convolve_back(r, 0, 0, r->sums.out, error);
 }
 
 static bool maps(const fn_cuda_record *r, fn_error *error) {
-    return fn_cuda_launched(fn_cuda_frequency_maps(r->value, r->frequency), error);
+    return fn_cuda_queue_fork(r->queue, FN_BRANCH_MAPS, error) &&
+           fn_cuda_launched(fn_cuda_frequency_maps(on_branch(r), r->frequency), error);
 }
 
 static bool maps_back(const fn_cuda_record *r, fn_error *error) {
-    return fn_cuda_launched(fn_cuda_frequency_gradient(r->value, r->frequency, r->flow), error);
+    return fn_cuda_queue_join(r->queue, FN_BRANCH_MAPS, error) &&
+           fn_cuda_launched(fn_cuda_frequency_gradient(r->value, r->frequency, r->flow), error);
 }
 
 static bool residual(const fn_cuda_record *r, fn_error *error) {
-    return convolve_into(r, 1, 0, r->sums.out, error) && measure(r, error) &&
-           fn_cuda_launched(fn_cuda_finish_block(r->value, r->sums.out, normed(r), value_of(r, 0),
-                                                 value_of(r, 2), r->mode),
+    return convolve_into(r, 1, 0, r->sums.out, error) && measure(r, error) && await_maps(r, error) &&
+           fn_cuda_launched(fn_cuda_finish_block(r->value, r->sums.out, normed(r),
+                                                 (fn_cuda_bypass){value_of(r, 0), value_of(r, 2), r->mode}),
                             error);
 }
 
@@ -94,7 +136,7 @@ static bool residual(const fn_cuda_record *r, fn_error *error) {
 static bool residual_back(const fn_cuda_record *r, fn_error *error) {
     const fn_cuda_ending ending = {
         .value = r->value.out, .x = value_of(r, 0), .x_gradient = gradient_of(r, 0), .mode = r->mode};
-    return norm_back(r, ending, r->work, error) && convolve_back(r, 1, 0, r->work, error);
+    return norm_back(r, ending, r->sums.out, error) && convolve_back(r, 1, 0, r->sums.out, error);
 }
 
 /* The projection commutes with enlarging, but the batch norm's statistics do not. */
@@ -107,19 +149,21 @@ static bool up(const fn_cuda_record *r, fn_error *error) {
 static bool up_back(const fn_cuda_record *r, fn_error *error) {
     fn_cuda_target small = r->gradient;
     small.shape = r->in[0]->value.shape;
-    small.out = r->work;
-    return norm_back_in_place(r, error) && fn_cuda_launched(fn_cuda_shrink(small, r->gradient.out), error) &&
-           convolve_back(r, 0, 0, r->work, error);
+    small.out = r->sums.out;
+    return norm_back(r, (fn_cuda_ending){0}, r->gradient.out, error) &&
+           fn_cuda_launched(fn_cuda_shrink(small, r->gradient.out), error) &&
+           convolve_back(r, 0, 0, small.out, error);
 }
 
 static bool fuse(const fn_cuda_record *r, fn_error *error) {
     return convolve_into(r, 0, 0, r->sums.out, error) && convolve_into(r, 1, 1, r->work, error) &&
+           await_maps(r, error) &&
            fn_cuda_launched(fn_cuda_join(r->sums, r->sums.out, r->work, value_of(r, 2), UNCHANGED), error) &&
            measure_and_activate(r, error);
 }
 
 static bool fuse_back(const fn_cuda_record *r, fn_error *error) {
-    return unit_back(r, error) && convolve_back(r, 1, 1, r->gradient.out, error);
+    return unit_back(r, error) && convolve_back(r, 1, 1, r->sums.out, error);
 }
 
 static bool add(const fn_cuda_record *r, fn_error *error) {
@@ -143,7 +187,7 @@ static bool head(const fn_cuda_record *r, fn_error *error) {
            fn_cuda_launched(fn_cuda_store_scores(r->value, r->work, r->norm.bias, r->op->channels), error);
 }
 
-/* The loss has found the gradient by the bias. */
+/* The loss has found the gradient by the bias. That by the scores has memory of its own. */
 static bool head_back(const fn_cuda_record *r, fn_error *error) {
     return convolve_back(r, 0, 0, r->gradient.out, error);
 }

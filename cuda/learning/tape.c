@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_ALLOCATIONS_OF_A_RECORD = 8, OTHER_ALLOCATIONS = 16, NORM_ARRAYS = 6, CLASS_FACTORS = 3 };
+enum { MOST_ALLOCATIONS_OF_A_RECORD = 10, OTHER_ALLOCATIONS = 16, NORM_ARRAYS = 6, CLASS_FACTORS = 3 };
 static const char PURPOSE[] = "training";
 
 /* Goes on counting once the memory has run out, so that the error can say how much is needed. */
@@ -54,7 +54,9 @@ static void prepare_parts(fn_cuda_tape *tape, fn_cuda_record *r) {
     const fn_unit *unit = &r->op->unit;
     const int count = fn_cuda_kernel_parts(r->op), inputs = unit->inputs / count,
               taps = unit->side * unit->side;
-    const size_t bytes = (size_t)fn_cuda_padded(unit->outputs) * taps * fn_cuda_padded(inputs) *
+    const bool is_direct = fn_cuda_is_direct(r->op, tape->pupil.half);
+    const int multiple = is_direct ? FN_OUTPUT_GROUP : FN_PACK;
+    const size_t bytes = (size_t)fn_round_up(unit->outputs, multiple) * taps * fn_round_up(inputs, multiple) *
                          fn_cuda_element_bytes(tape->pupil.half);
     r->parts = tape->parts + tape->optimiser.part_count;
     for (int i = 0; i < count; i++) {
@@ -67,6 +69,7 @@ static void prepare_parts(fn_cuda_tape *tape, fn_cuda_record *r) {
                                taps,
                                .packed = take(tape, bytes)};
         part->packed_gradient = take(tape, bytes);
+        part->turned = is_direct ? take(tape, bytes) : NULL;
     }
 }
 
@@ -81,14 +84,15 @@ static void prepare_maps(fn_cuda_tape *tape, fn_cuda_record *r) {
                     in_state(tape, FN_STATE_VALUES, host.alpha), host.ceiling},
         .work = take_floats(tape, batch * fn_cuda_frequency_work(r->value.shape))};
     r->frequency.fits = take_floats(tape, batch * fn_cuda_frequency_fits(r->value.shape));
-    r->flow = (fn_cuda_frequency_flow){.map_gradients = r->gradient.out,
-                                       .feature_gradient = r->in[0]->gradient.out,
-                                       .gate = in_state(tape, FN_STATE_GRADIENTS, host.gate),
-                                       .intensity = in_state(tape, FN_STATE_GRADIENTS, host.intensity),
-                                       .s0 = in_state(tape, FN_STATE_GRADIENTS, host.s0),
-                                       .alpha = in_state(tape, FN_STATE_GRADIENTS, host.alpha),
-                                       .work = r->work,
-                                       .partials = tape->optimiser.partials};
+    r->flow = (fn_cuda_frequency_flow){
+        .map_gradients = r->gradient.out,
+        .feature_gradient = r->in[0]->gradient.out,
+        .gate = in_state(tape, FN_STATE_GRADIENTS, host.gate),
+        .intensity = in_state(tape, FN_STATE_GRADIENTS, host.intensity),
+        .s0 = in_state(tape, FN_STATE_GRADIENTS, host.s0),
+        .alpha = in_state(tape, FN_STATE_GRADIENTS, host.alpha),
+        .work = take_floats(tape, batch * fn_cuda_frequency_flow_work(r->value.shape)),
+        .partials = tape->optimiser.partials};
 }
 
 /* A gradient is needed from its value's last reader back to its maker. That is the value's own life in
@@ -98,12 +102,9 @@ static size_t plan_gradients(const fn_cuda_tape *tape, fn_placement *places) {
     const fn_shape patch = tape->course.patch;
     for (int i = 0; i < graph->count; i++) {
         const fn_op *op = &graph->ops[i];
-        const size_t work = fn_cuda_makes_maps(op)
-                                ? fn_cuda_frequency_flow_work(fn_op_shape(op, patch)) * sizeof(float)
-                                : fn_cuda_work_bytes(op, patch, tape->pupil.half);
-        const size_t gradient = op->kind == FN_OP_INPUT  ? 0
-                                : op->kind == FN_OP_HEAD ? work
-                                                         : fn_cuda_value_bytes(op, patch, tape->pupil.half);
+        const size_t work = fn_cuda_makes_maps(op) ? 0 : fn_cuda_work_bytes(op, patch, tape->pupil.half);
+        const size_t gradient =
+            op->kind == FN_OP_INPUT ? 0 : fn_cuda_value_bytes(op, patch, tape->pupil.half);
         places[i].value_bytes = tape->course.batch * gradient;
         places[i].work_bytes = tape->course.batch * work;
     }
@@ -121,6 +122,7 @@ static void prepare_record(fn_cuda_tape *tape, int index, const fn_placement *pl
     r->op = op;
     r->mode = graph->frequency;
     r->convolver = tape->convolver;
+    r->queue = &tape->queue;
     r->value = r->gradient = (fn_cuda_target){tape->queue.stream,
                                               tape->pupil.half,
                                               course->batch,
@@ -129,6 +131,8 @@ static void prepare_record(fn_cuda_tape *tape, int index, const fn_placement *pl
                                               fn_cuda_padded(op->channels),
                                               take(tape, course->batch * bytes)};
     r->gradient.out = planned ? planned + places[index].value : NULL;
+    if (op->kind == FN_OP_HEAD)
+        r->gradient.out = take(tape, fn_cuda_target_bytes(r->gradient));
     r->work = planned ? planned + places[index].work : NULL;
     r->adds = op->kind != FN_OP_INPUT && places[op->inputs[0]].last_use > index;
     for (int k = 0; k < FN_COUNT(op->inputs); k++)
@@ -205,6 +209,7 @@ static bool describe_convolutions(fn_cuda_tape *tape, fn_error *error) {
         fn_convolution_size size = fn_cuda_convolution_size(&graph->ops[i], tape->course.patch,
                                                             tape->course.batch, tape->pupil.half);
         size.learns = true;
+        tape->records[i].size = size;
         if (!(tape->records[i].convolution = fn_convolver_describe(tape->convolver, size, error)))
             return false;
     }
@@ -242,7 +247,8 @@ fn_cuda_tape *fn_cuda_tape_open(fn_cuda_pupil pupil, const fn_course *course, fn
                     fn_cuda_queue_open(&tape->queue, error) && (tape->convolver = fn_convolver_open(error)) &&
                     describe_convolutions(tape, error) && allocate(tape, places, error) &&
                     upload_tables(tape, items, error) &&
-                    fn_convolver_start(tape->convolver, tape->queue.stream, error);
+                    fn_convolver_start(tape->convolver, tape->queue.stream,
+                                       tape->queue.branches[FN_BRANCH_KERNELS], error);
     free(items);
     free(places);
     if (ok)

@@ -14,7 +14,9 @@ typedef struct fn_cuda_record {
     void *work;
     struct fn_cuda_record *in[3];
     bool adds; /* a later operation reads the first input too, so its gradient is there already */
+    const fn_cuda_queue *queue;
     fn_convolver *convolver;
+    fn_convolution_size size;
     fn_convolution *convolution;
     const fn_cuda_part *parts;
     fn_cuda_norm norm; /* the head has only the bias and its gradient */

@@ -20,7 +20,15 @@ from support import build, oracle
 from support.build import BUILD, DEFAULT_MODEL, PROBE, SAMPLE, run
 from support.library import Network
 from support.models import Model, random_model, texture, with_hidden_overflow
-from support.operation_cases import ONE_BLOCK, OPERATION_CASES, PRESET_CASES, TOLERANCES, Trial, beyond
+from support.operation_cases import (
+    ONE_BLOCK,
+    OPERATION_CASES,
+    PRESET_CASES,
+    STAGE_BY_CONVOLVER,
+    TOLERANCES,
+    Trial,
+    beyond,
+)
 
 MAP_RAW = BUILD / "tests/map_raw"
 H100_MILLISECONDS = 0.15
@@ -85,25 +93,28 @@ def check_maps(folder, rehearsal):
 
 
 def check_overflow(folder):
-    model = with_hidden_overflow(Model.load(small_model(folder)), folder / "overflow.safetensors").path
-    half, single = (
-        mapped(folder, model, texture(3, 64, 64), "CUDA", precision) for precision in ("AUTO", "FP32")
-    )
-    report(
-        np.array_equal(half, single),
-        "an overflow inside cuDNN's fused convolution makes the tile run in fp32",
-    )
+    for whose, stage in STAGE_BY_CONVOLVER.items():
+        model = with_hidden_overflow(
+            Model.load(small_model(folder)), folder / "overflow.safetensors", stage
+        ).path
+        half, single = (
+            mapped(folder, model, texture(3, 64, 64), "CUDA", precision) for precision in ("AUTO", "FP32")
+        )
+        report(
+            np.array_equal(half, single),
+            f"an overflow inside a fused convolution, {whose}, makes the tile run in fp32",
+        )
 
 
 def check_batch_positions(model, side, count):
     tiles = np.stack([texture(3, side, side, seed) for seed in range(count)])
-    with Network(model, "CUDA") as network, ThreadPoolExecutor(2) as both_lanes:
+    with Network(model, "CUDA") as network, ThreadPoolExecutor(4) as lanes:
         first, alone = network.run(tiles), network.run(tiles[2:3])
-        others = list(both_lanes.map(network.run, [tiles[::-1]] * 4))
+        others = list(lanes.map(network.run, [tiles[::-1]] * 8))
     same = np.array_equal(first[2:3], alone) and all(np.array_equal(first, other[::-1]) for other in others)
     report(
         same,
-        f"tiles of {side} have the same bits in any place of a batch, in both lanes, launched or replayed",
+        f"tiles of {side} have the same bits in any place of a batch, in any lane, launched or replayed",
     )
 
 
@@ -175,11 +186,12 @@ def time_ours(model, rehearsal):
     return ours
 
 
-def compare_speed(ours, peers, deadline, rehearsal):
+def compare_speed(job, ours, peers, deadline, rehearsal):
     best = time_peers(peers, deadline)
     if ours and not rehearsal:
         report(
-            best / ours >= RATIO_TARGET, f"{best / ours:.2f}x the best PyTorch; the target is {RATIO_TARGET}x"
+            best / ours >= RATIO_TARGET,
+            f"{job}: {best / ours:.2f}x the best PyTorch; the target is {RATIO_TARGET}x",
         )
 
 
@@ -198,8 +210,10 @@ def main():
         model = random_model(
             folder / "timed.safetensors", **oracle.PRESETS["tiny" if rehearsal else "base"]
         ).path
+        # It traces on one core for minutes before it uses the GPU.
+        compiled_training = start_peer(model, rehearsal, "compiled training", 1 if rehearsal else 32)
         ours = attempt(time_ours, model, rehearsal)
-        attempt(gpu_training.time_training, folder, rehearsal)
+        ours_training = attempt(gpu_training.time_training, folder, rehearsal)
         peers = start_peers(model, rehearsal)
         attempt(check_fast_paths)
         attempt(check_overflow, folder)
@@ -213,7 +227,8 @@ def main():
         attempt(gpu_training.check_first_steps, folder)
         attempt(gpu_training.check_prepared_run, folder, options.run, rehearsal)
         attempt(check_with_sanitizer, folder, rehearsal)
-        attempt(compare_speed, ours, peers, deadline, rehearsal)
+        attempt(compare_speed, "mapping", ours, peers, deadline, rehearsal)
+        attempt(compare_speed, "training", ours_training, [compiled_training], deadline, rehearsal)
     print(f"{len(failures)} checks failed" + (" in this rehearsal, which used no GPU" if rehearsal else ""))
     return bool(failures)
 

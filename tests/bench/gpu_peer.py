@@ -3,7 +3,7 @@
 PyTorch in fp16, channels last, on tiles that are already on the device. It compiles what it must, prints
 "ready", waits for a line, and then prints the milliseconds per tile of each batch size.
 So several can compile side by side, and be timed one at a time. HOW is "eager", "graphed" (eager, replayed as
-a CUDA graph), "compiled", or "training": an eager step of AdamW with autocast.
+a CUDA graph), "compiled", "training" (an eager step of AdamW with autocast) or "compiled training".
 """
 
 import sys
@@ -53,10 +53,12 @@ def print_time(call, device, batch):
     print(batch, milliseconds_per_call(call, wait) / batch)
 
 
-def time_training(path, device, batch):
+def time_training(path, device, how, batch):
     """Without a GradScaler, which would only slow it."""
     dtype = torch.float16 if device == "cuda" else torch.bfloat16
-    step = training_step(Model.load(path).weights, batch, TILE, device, dtype)
+    step = training_step(Model.load(path).weights, batch, TILE, device, dtype, how != "training")
+    for _ in range(0 if how == "training" else 3):
+        step()
     await_turn()
     for _ in range(3):
         step()
@@ -81,8 +83,8 @@ def time_inference(path, device, how, batches):
 
 def main(path, device, how, *batches):
     torch.backends.cudnn.benchmark = True
-    if how == "training":
-        time_training(path, device, int(batches[0]))
+    if how.endswith("training"):
+        time_training(path, device, how, int(batches[0]))
     else:
         time_inference(path, device, how, batches)
 

@@ -23,8 +23,9 @@ TRAIN_PREPARED = BUILD / "tests/train_prepared"
 
 
 def time_training(folder, rehearsal):
-    """Eager PyTorch waits for the CPU much of the time, so nothing may be compiling meanwhile."""
-    presets, batch, steps = (["tiny"], 1, 1) if rehearsal else (oracle.PRESETS, 32, 30)
+    """Returns our time for the largest preset. Eager PyTorch waits for the CPU much of the time, so the cores
+    must be nearly idle."""
+    presets, batch, steps = (["tiny"], 1, 1) if rehearsal else (["tiny", "small", "base"], 32, 30)
     models = {
         name: random_model(folder / f"{name}.safetensors", **oracle.PRESETS[name]).path for name in presets
     }
@@ -37,11 +38,11 @@ def time_training(folder, rehearsal):
         if theirs and not rehearsal:
             report(
                 theirs / ours >= RATIO_TARGET,
-                f"training {name}: {theirs / ours:.2f}x PyTorch with autocast; the target is {RATIO_TARGET}x",
+                f"training {name}: {theirs / ours:.2f}x eager PyTorch; the target is {RATIO_TARGET}x",
             )
-    name, model = next(iter(models.items()))
     print(f"Milliseconds per patch of {name} with a wait after each operation:")
     print(run(LEARN, "profile", model, "CUDA", "AUTO", 1, 256, 256, batch, min(steps, 3)).stdout, flush=True)
+    return ours
 
 
 def check_gradients(folder):

@@ -25,7 +25,11 @@ def training_step(weights, batch, side, device="cpu", autocast=None, compiled=Fa
         with torch.autocast(torch.device(device).type, autocast, enabled=autocast is not None):
             return F.cross_entropy(network(pixels), labels)
 
-    loss = torch.compile(loss) if compiled else loss
+    if compiled:
+        # Otherwise the running statistics, which a step changes, rule out CUDA graphs.
+        for tensor in live.values():
+            torch._dynamo.mark_static_address(tensor)
+        loss = torch.compile(loss, mode="reduce-overhead" if device == "cuda" else None)
 
     def step():
         optimiser.zero_grad()

@@ -1,11 +1,11 @@
 include(${PROJECT_SOURCE_DIR}/cuda/sources.cmake)
 
 add_library(stand_in OBJECT ${cuda_host_sources}
-  stand_in/cudnn.cpp stand_in/guarded_plan.cpp stand_in/runtime.cpp stand_in/threads.cpp)
+  stand_in/cudnn.cpp stand_in/guarded_plan.cpp stand_in/runtime.cpp stand_in/tensor_cores.cpp stand_in/threads.cpp)
 target_include_directories(stand_in BEFORE PUBLIC stand_in/include)
 target_link_libraries(stand_in PUBLIC frednet_engine)
 target_link_options(stand_in INTERFACE LINKER:--wrap=fn_plan_memory)
-set_source_files_properties(stand_in/cudnn.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(stand_in/cudnn.cpp stand_in/tensor_cores.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_compile_options(stand_in PUBLIC -Wno-unknown-pragmas -fno-strict-aliasing)
 
 # A copy of a kernel file that a C++ compiler will take, optionally with a fault planted in it.
@@ -22,6 +22,7 @@ function(kernel_copy name source)
   file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name}.new "#line 1 \"${source}\"\n${text}")
   configure_file(${CMAKE_CURRENT_BINARY_DIR}/${name}.new ${name}.cpp COPYONLY)
   add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_include_directories(${name} BEFORE PRIVATE stand_in/include)
   target_link_libraries(${name} PRIVATE stand_in)
 endfunction()
 
@@ -32,7 +33,7 @@ foreach(source IN LISTS cuda_kernel_sources)
 endforeach()
 set(kernels ${PROJECT_SOURCE_DIR}/cuda/kernels)
 kernel_copy(barrier_kernels ${kernels}/frequency.cu "__syncthreads();\n    const int x" "const int x")
-kernel_copy(overrun_kernels ${kernels}/features.cu "return pixel >= area;" "return pixel > area;")
+kernel_copy(overrun_kernels ${kernels}/features.cu "if (at.is_outside())" "if (at.pixel > at.area)")
 
 # stand_in_module(<name> [<kernels> <the faulty ones that replace them>])
 function(stand_in_module name)

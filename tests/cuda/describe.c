@@ -40,8 +40,11 @@ static traffic traffic_of(const fn_graph *graph, int index) {
     const double read = calls * area * s.inputs * element,
                  sums = calls * area / s.stride / s.stride * s.outputs * element;
     const double weights = calls * s.inputs * s.outputs * s.side * s.side * element / BATCH;
-    return (traffic){read + weights + sums, op->kind == FN_OP_CONVOLVE ? 0 : in - read + sums + out,
-                     in + weights + out};
+    const double fewest = in + weights + out, convolving = read + weights + sums;
+    const double finishing = op->kind == FN_OP_CONVOLVE ? 0 : in - read + sums + out;
+    return fn_cuda_is_one_kernel(op, true) ? (traffic){0, fewest, fewest}
+           : fn_cuda_is_direct(op, true)   ? (traffic){0, convolving + finishing, fewest}
+                                           : (traffic){convolving, finishing, fewest};
 }
 
 static void print_row(const char *name, traffic t) {

@@ -8,6 +8,7 @@ import pytest
 
 from support import models, rasters
 from support.build import BUILD, DEFAULT_MODEL, FREDNET, PROBE, SAMPLE, run
+from support.operation_cases import STAGE_BY_CONVOLVER
 from support.rasters import assert_same, classes, flags, read, write
 
 
@@ -214,8 +215,9 @@ def test_auto_takes_fp32_for_a_network_that_fp16_cannot_follow(stand_in, tmp_pat
     assert "in fp32 only" in chosen
 
 
-def test_an_overflow_inside_the_fused_convolution_is_noticed(stand_in, scene, model):
-    hidden = models.with_hidden_overflow(model, "hidden.safetensors")
+@pytest.mark.parametrize("stage", STAGE_BY_CONVOLVER.values(), ids=STAGE_BY_CONVOLVER)
+def test_an_overflow_inside_a_fused_convolution_is_noticed(stand_in, scene, model, stage):
+    hidden = models.with_hidden_overflow(model, "hidden.safetensors", stage)
     options = {"DEVICE": "CUDA", "GSD": 1.6, "OUTPUT": "PROBABILITIES"}
     found, printed = translate(stand_in("verbose"), scene, hidden, **options)
     assert_same(found, translate(stand_in(), scene, hidden, PRECISION="FP32", **options)[0])

@@ -125,9 +125,9 @@ def colour_model(path):
     return Model(write_safetensors(path, weights, metadata), weights, metadata)
 
 
-def with_hidden_overflow(model, path):
+def with_hidden_overflow(model, path, stage):
     """A model whose weights fit fp16, while the values between one block's two convolutions do not."""
     weights = dict(model.weights)
-    for name, factor in (("1.weight", 3e4), ("3.weight", 1e-3)):
-        weights[f"enc1.3.conv_branch.{name}"] = weights[f"enc1.3.conv_branch.{name}"] * factor
+    for name, factor in (("1.weight", 1e5), ("1.running_mean", 0), ("3.weight", 3e-4)):
+        weights[f"{stage}.3.conv_branch.{name}"] = weights[f"{stage}.3.conv_branch.{name}"] * factor
     return Model(write_safetensors(path, weights, model.metadata), weights, model.metadata)

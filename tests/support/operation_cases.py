@@ -14,6 +14,8 @@ from support.build import PROBE, run
 from support.models import random_model, texture
 
 ONE_BLOCK = {"width": 16, "depths": (1,) * 8}
+# A stage of that network which is narrow enough for our CUDA convolution, and one which is not.
+STAGE_BY_CONVOLVER = {"ours": "enc1", "cuDNN's": "enc4"}
 
 
 @dataclass(frozen=True)

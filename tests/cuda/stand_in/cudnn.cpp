@@ -137,7 +137,7 @@ cudnnStatus_t answer_workspace(cudnnTensorDescriptor_t output, Pass pass, bool i
 }
 
 void execute(const Call &call, stand_in_geometry geometry) {
-    const float factor = call.alpha * (is_set("wrong") ? 1.2F : 1.F);
+    const float factor = call.alpha * stand_in::convolution_factor();
     const std::vector<float> sums = convolve(call, geometry);
     const std::vector<float> z = call.z.data ? call.z.floats() : std::vector<float>(),
                              bias = call.bias.data ? call.bias.floats() : z;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 using stand_in::is_set;
@@ -17,6 +18,7 @@ struct stand_in_graph {
 struct stand_in_stream {
     Work pending;
     stand_in_graph *capture = nullptr;
+    stand_in_stream *trunk = nullptr; // that it was forked from
 };
 
 struct stand_in_event {
@@ -60,7 +62,7 @@ cudaError_t allocate(void **memory, size_t bytes, bool pinned) {
     require(!captures, "an allocation during a capture");
     const std::lock_guard<std::mutex> lock(books);
     if ((!pinned && allocated + bytes > capacity()) ||
-        (is_set("no-batch") && bytes > MEGABYTE / 2 && allocated) ||
+        (is_set("no-batch") && !pinned && bytes > MEGABYTE / 8 && allocated) ||
         posix_memalign(memory, ALIGNMENT, bytes) != 0)
         return cudaErrorMemoryAllocation;
     memset(*memory, 0xff, bytes); // NaN in both precisions
@@ -91,11 +93,13 @@ bool stand_in::on_device(const void *memory, size_t bytes) {
 }
 
 bool stand_in::is_capturing(cudaStream_t stream) {
-    return stream->capture != nullptr;
+    return (stream->trunk ? stream->trunk : stream)->capture != nullptr;
 }
 
 void stand_in::enqueue(cudaStream_t stream, const std::function<void()> &work) {
     require(stream && has_device, "work for the default stream, or before cudaSetDevice in this thread");
+    if (stream->trunk && is_set("backward"))
+        stream = stream->trunk;
     (stream->capture ? stream->capture->work : stream->pending).push_back(work);
 }
 
@@ -191,6 +195,18 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     event->stream = stream;
+    return cudaSuccess;
+}
+
+// A branch's work runs as late as it may, at the join; or with `backward` at once.
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+    if (event->stream->trunk != stream) {
+        require(!event->stream->trunk, "a branch follows a branch");
+        stream->trunk = event->stream;
+        return cudaSuccess;
+    }
+    for (const auto &work : std::exchange(event->stream->pending, {}))
+        stand_in::enqueue(stream, work);
     return cudaSuccess;
 }
 

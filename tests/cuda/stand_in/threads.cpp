@@ -11,12 +11,13 @@
 
 using stand_in::is_set;
 using stand_in::require;
+using stand_in::WARP;
 
 dim3 gridDim, blockIdx, threadIdx;
 
 namespace {
 
-constexpr unsigned WARP = 32, MOST_THREADS = 1024, MOST_BLOCKS = 65535;
+constexpr unsigned MOST_THREADS = 1024, MOST_BLOCKS = 65535;
 constexpr size_t STACK_BYTES = 32 << 10;
 
 struct Fiber {
@@ -45,7 +46,7 @@ struct Run {
     unsigned started, finished;
     Meeting block, warps[MOST_THREADS / WARP];
     Waiter waiters[MOST_THREADS];
-    float offered[2][MOST_THREADS];
+    void *offered[MOST_THREADS];
     Fiber scheduler, *current;
     std::vector<Fiber *> idle;
 };
@@ -165,14 +166,28 @@ void __syncthreads() {
     meet(run.block);
 } // NOLINT(bugprone-reserved-identifier)
 
+void stand_in::with_warp(void *own, void (*act)(void *const *lanes)) {
+    Meeting &warp = run.warps[threadIdx.x / WARP];
+    run.offered[threadIdx.x] = own;
+    if (warp.arrived == WARP - 1)
+        act(&run.offered[threadIdx.x - threadIdx.x % WARP]);
+    meet(warp);
+}
+
 float __shfl_xor_sync(unsigned lanes, float value, int distance) { // NOLINT(bugprone-reserved-identifier)
     require(lanes == ~0U && distance > 0 && distance < static_cast<int>(WARP),
             "a shuffle that is not of a whole warp");
-    Meeting &warp = run.warps[threadIdx.x / WARP];
-    float *offered = run.offered[warp.round % 2];
-    offered[threadIdx.x] = value;
-    meet(warp);
-    return offered[threadIdx.x ^ distance];
+    struct Shuffle {
+        float given, taken;
+        int distance;
+    } own = {value, 0, distance};
+    stand_in::with_warp(&own, [](void *const *all) {
+        for (unsigned lane = 0; lane < WARP; lane++) {
+            auto *taker = static_cast<Shuffle *>(all[lane]);
+            taker->taken = static_cast<Shuffle *>(all[lane ^ taker->distance])->given;
+        }
+    });
+    return own.taken;
 }
 
 cudaError_t stand_in_launch(const cudaLaunchConfig_t &config, const std::function<void()> &thread) {
