@@ -3,6 +3,8 @@
 #include "cli/progress.h"
 #include "gdal_plugin/map_description.h"
 
+#include <math.h>
+
 static void print_nodata(const fn_recipe *recipe) {
     const char *const causes[] = {
         recipe->has_mask ? "the imagery's mask" : NULL,
@@ -72,7 +74,8 @@ bool fn_describe_map(const char *name, CSLConstList options, fn_error *error) {
     char duration[FN_DURATION_TEXT];
     if (ok) {
         fn_print_device(choice, map->options.threads);
-        fn_print_row("Time", "about %s, and less where there is nodata", fn_duration_text(seconds, duration));
+        fn_print_row("Time", "about %s, and less where there is nodata",
+                     fn_duration_text(fmax(seconds, 0.1), duration));
     }
     fn_map_release(map);
     return ok;
