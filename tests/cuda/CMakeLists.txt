@@ -33,7 +33,7 @@ foreach(source IN LISTS cuda_kernel_sources)
 endforeach()
 set(kernels ${PROJECT_SOURCE_DIR}/cuda/kernels)
 kernel_copy(barrier_kernels ${kernels}/frequency.cu "__syncthreads();\n    const int x" "const int x")
-kernel_copy(overrun_kernels ${kernels}/features.cu "if (at.is_outside())" "if (at.pixel > at.area)")
+kernel_copy(overrun_kernels ${kernels}/features.cu "at.is_outside()" "(at.pixel > at.area)")
 
 # stand_in_module(<name> [<kernels> <the faulty ones that replace them>])
 function(stand_in_module name)
