@@ -9,6 +9,7 @@ namespace {
 // A warp makes ROWS rows of the square, for FN_OUTPUT_GROUP outputs. A lane has a pack of two neighbours in
 // each.
 constexpr int SQUARE = 16, ROWS = 4, WARPS_DOWN = SQUARE / ROWS;
+constexpr size_t TAP = size_t{2} * WARP; // fragments of weights
 using Sums = Floats[ROWS][2];
 
 // CHUNK inputs are in shared memory at a time. With 64, two groups of outputs share them.
@@ -43,13 +44,13 @@ template <int CHUNK, int SIDE> struct Square {
     __device__ __forceinline__ void multiply_into(Sums &sums, const Fragment *weights, int first_row) {
         const int lane = static_cast<int>(threadIdx.x % WARP);
         weights += lane;
-        UNROLL_NEVER for (int pack = 0; pack < PACKS; pack += 2, weights += SIDE * SIDE * 2 * WARP) {
+        UNROLL_NEVER for (int pack = 0; pack < PACKS; pack += 2, weights += TAP * SIDE * SIDE) {
             UNROLL_NEVER for (int across = 0; across < SIDE; across++) {
                 Fragment pixels[ROWS + SIDE - 1];
                 UNROLL for (int row = 0; row < ROWS + SIDE - 1; row++) pixels[row] =
                     load_pixels(at(lane % 8 * 2 + lane / 8 % 2 + across, first_row + row, pack + lane / 16));
                 UNROLL for (int down = 0; down < SIDE; down++) {
-                    const Fragment *tap = weights + (down * SIDE + across) * 2 * WARP;
+                    const Fragment *tap = weights + TAP * (down * SIDE + across);
                     const Fragment both[2] = {tap[0], tap[WARP]};
                     UNROLL for (int row = 0; row < ROWS; row++)
                         multiply(sums[row][0].values, sums[row][1].values, pixels[row + down], both);
