@@ -4,6 +4,13 @@
 #include "cuda/kernels/endings.cuh"
 #include "cuda/kernels/tensor_cores.cuh"
 
+// Unrolled, the columns of taps spill registers on other families.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 900
+#define UNROLL_IF_IT_FITS UNROLL
+#else
+#define UNROLL_IF_IT_FITS UNROLL_NEVER
+#endif
+
 namespace {
 
 // A warp makes ROWS rows of the square, for FN_OUTPUT_GROUP outputs. A lane has a pack of two neighbours in
@@ -45,7 +52,7 @@ template <int CHUNK, int SIDE> struct Square {
         const int lane = static_cast<int>(threadIdx.x % WARP);
         weights += lane;
         UNROLL_NEVER for (int pack = 0; pack < PACKS; pack += 2, weights += TAP * SIDE * SIDE) {
-            UNROLL_NEVER for (int across = 0; across < SIDE; across++) {
+            UNROLL_IF_IT_FITS for (int across = 0; across < SIDE; across++) {
                 Fragment pixels[ROWS + SIDE - 1];
                 UNROLL for (int row = 0; row < ROWS + SIDE - 1; row++) pixels[row] =
                     load_pixels(at(lane % 8 * 2 + lane / 8 % 2 + across, first_row + row, pack + lane / 16));

@@ -112,6 +112,7 @@ static bool plan(void *handle, const fn_course *course, fn_error *error) {
 static bool show(learner *l, const fn_lesson *observed, int op, bool backward, fn_error *error) {
     if (!observed)
         return true;
+    /* The observer may read a map, which a branch makes. */
     if (!fn_cuda_queue_fork(&l->tape->queue, FN_BRANCH_MAPS, error) ||
         !fn_cuda_queue_join(&l->tape->queue, FN_BRANCH_MAPS, error) ||
         !fn_cuda_queue_await(&l->tape->queue, error))
