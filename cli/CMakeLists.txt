@@ -10,8 +10,9 @@ install(TARGETS frednet_command)
 
 # generate(<kind> <file>): what `frednet --generate <kind>` prints, as this file of the data folder.
 function(generate kind file)
-  get_filename_component(folder ${CMAKE_INSTALL_DATADIR}/${file} DIRECTORY)
-  set(path ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/${file})
+  cmake_path(APPEND CMAKE_INSTALL_DATADIR ${file} OUTPUT_VARIABLE installed)
+  cmake_path(GET installed PARENT_PATH folder)
+  set(path ${PROJECT_BINARY_DIR}/${installed})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   add_custom_command(OUTPUT ${path} COMMAND frednet_command --generate ${kind} > ${path} DEPENDS frednet_command VERBATIM)
   add_custom_target(frednet_${kind} ALL DEPENDS ${path})

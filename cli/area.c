@@ -16,9 +16,9 @@ bool fn_area_read_on(const char *path, GDALDatasetH raster, fn_area_of_interest 
     area->window = (fn_window){0, 0, GDALGetRasterXSize(raster), GDALGetRasterYSize(raster)};
     if (!path)
         return true;
-    fn_polygon_layer layer = {0};
+    fn_polygon_layer layer = {};
     bool ok = fn_polygon_layer_open(&layer, path, "the area of interest", error) &&
-              (area->polygons = fn_polygons_read(&layer, raster, NULL, NULL, error));
+              (area->polygons = fn_polygons_read(&layer, raster, nullptr, nullptr, error));
     if (ok) {
         area->window = fn_polygons_window(area->polygons, 0);
         ok = fn_area(area->window) || refuse_outside(path, layer.layer, raster, error);

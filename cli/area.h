@@ -6,10 +6,10 @@
 
 typedef struct fn_area_of_interest {
     fn_window window;
-    fn_polygons *polygons; /* NULL for the whole map */
+    fn_polygons *polygons; /* null for the whole map */
 } fn_area_of_interest;
 
-/* `path` may be NULL. `area` starts zeroed, and is freed after a failure too. */
+/* `path` may be null. `area` starts zeroed, and is freed after a failure too. */
 bool fn_area_read(const char *path, const fn_map *map, fn_area_of_interest *area, fn_error *error);
 bool fn_area_read_on(const char *path, GDALDatasetH raster, fn_area_of_interest *area, fn_error *error);
 void fn_area_free(fn_area_of_interest *area);

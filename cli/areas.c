@@ -17,7 +17,7 @@ static fn_layout layout_of(const fn_arguments *arguments) {
 
 static bool visit(void *context, fn_window window, const void *pixels, fn_error *error) {
     measurement *m = context;
-    return fn_tally_pixels(&m->tally, &m->map->ground, m->map->format, window, pixels, NULL, error) &&
+    return fn_tally_pixels(&m->tally, &m->map->ground, m->map->format, window, pixels, nullptr, error) &&
            fn_reference_look_up(&m->reference, m->map->format, window, pixels, error);
 }
 
@@ -26,8 +26,8 @@ static bool measure_map(const fn_arguments *arguments, fn_class_map *map, fn_err
     measurement m = {.map = map};
     bool ok =
         (!points || fn_reference_read(&m.reference, points, arguments->flags[REFERENCE_FIELD], map, error)) &&
-        fn_class_map_sweep(map, (fn_sweep){"Measuring", arguments->flags[QUIET] != NULL, NULL, visit, &m},
-                           error);
+        fn_class_map_sweep(
+            map, (fn_sweep){"Measuring", arguments->flags[QUIET] != nullptr, nullptr, visit, &m}, error);
     fn_class_map_adopt(map, &m.tally);
     ok = ok && (!points || fn_reference_compare(&m.reference, map, &m.tally, error));
     if (ok && points)
@@ -40,9 +40,9 @@ static bool measure_map(const fn_arguments *arguments, fn_class_map *map, fn_err
 }
 
 static bool measure_zones(const fn_arguments *arguments, fn_class_map *map, fn_error *error) {
-    fn_zones zones = {0};
+    fn_zones zones = {};
     const bool ok = fn_zones_measure(&zones, arguments->flags[ZONES], arguments->flags[ZONE_FIELD], map,
-                                     arguments->flags[QUIET] != NULL, error);
+                                     arguments->flags[QUIET] != nullptr, error);
     for (size_t i = 0; ok && i < zones.count; i++)
         fn_class_map_adopt(map, &zones.items[i].tally);
     if (ok)
@@ -64,7 +64,7 @@ static bool check_flags(const char *const *flags, fn_error *error) {
 }
 
 static bool run(const fn_arguments *arguments, fn_error *error) {
-    fn_class_map map = {0};
+    fn_class_map map = {};
     const bool ok = check_flags(arguments->flags, error) &&
                     fn_class_map_open(&map, arguments->operands[0], error) &&
                     fn_class_names_read_file(&map.classes, arguments->flags[CLASSES], error) &&
@@ -90,7 +90,7 @@ const fn_command fn_areas_command = {
               [REFERENCE_FIELD] = {"reference-field", "NAME",
                                    "The field with their classes' values or names. Default: reference"},
               [CLASSES] = {"classes", "FILE", "A class file that names the map's values"},
-              [CSV] = {"csv", NULL, "Print CSV"},
-              [JSON] = {"json", NULL, "Print JSON"},
-              [QUIET] = {"quiet", NULL, "Show no progress"}},
+              [CSV] = {"csv", nullptr, "Print CSV"},
+              [JSON] = {"json", nullptr, "Print JSON"},
+              [QUIET] = {"quiet", nullptr, "Show no progress"}},
     .run = run};

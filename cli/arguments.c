@@ -133,7 +133,7 @@ void fn_print_help(const fn_command *command) {
     printf("Usage: ");
     fn_print_usage(command);
     printf("\n%s.\n\n%s\n", command->summary, command->details);
-    for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);)
+    for (fn_listed_flag flag = {}; fn_next_flag(command, &flag);)
         printf("  %-26s %s\n", CPLSPrintf("--%s %s", flag.name, flag.placeholder ? flag.placeholder : ""),
                flag.help);
 }

@@ -15,7 +15,7 @@ typedef struct fn_flag {
 typedef struct fn_arguments {
     const struct fn_command *command;
     char **operands;
-    const char *flags[FN_MAX_FLAGS]; /* in the command's order; NULL if not given */
+    const char *flags[FN_MAX_FLAGS]; /* in the command's order; null if not given */
     char **options;                  /* for the driver */
     bool wants_help;
 } fn_arguments;
@@ -33,7 +33,7 @@ typedef struct fn_command {
 extern const fn_command fn_map_command, fn_batch_command, fn_train_command, fn_evaluate_command,
     fn_areas_command, fn_sample_command, fn_info_command;
 
-/* `words` ends with NULL. `arguments` starts zeroed; the caller destroys its operands and options. */
+/* `words` ends with null. `arguments` starts zeroed; the caller destroys its operands and options. */
 bool fn_parse_arguments(const fn_command *command, char **words, fn_arguments *arguments, fn_error *error);
 /* These leave `number` alone if the flag is not given. */
 bool fn_flag_number(const fn_arguments *arguments, int flag, double low, double high, double *number,

@@ -43,8 +43,8 @@ static bool read_flags(const fn_arguments *arguments, fn_plan *plan, fn_error *e
     if (!fn_flag_number(arguments, WINDOW, SMALLEST_WINDOW, LARGEST_WINDOW, &side, error))
         return false;
     plan->task_side = (int)side;
-    plan->for_tasks = flags[PLAN] != NULL;
-    plan->quiet = flags[QUIET] != NULL;
+    plan->for_tasks = flags[PLAN] != nullptr;
+    plan->quiet = flags[QUIET] != nullptr;
     return fn_parse_min_area(flags[MIN_AREA], &plan->min_area, error);
 }
 
@@ -57,7 +57,7 @@ static bool get_plan(const fn_arguments *arguments, fn_plan *plan, fn_error *err
     if (!arguments->operands[1] && fn_file_exists(path) && fn_same_file(arguments->operands[0], path))
         return fn_plan_resume(plan, error);
     return (!arguments->flags[TASK] || fn_fail(error, "--task takes the plan, %s, as its input", path)) &&
-           fn_plan_make(plan, arguments->operands, arguments->flags[OVERWRITE] != NULL, error);
+           fn_plan_make(plan, arguments->operands, arguments->flags[OVERWRITE] != nullptr, error);
 }
 
 static int report_faults(const fn_plan *plan) {
@@ -94,7 +94,7 @@ static bool finish(fn_plan *plan, fn_sheet_counts outcome, bool alone, double st
 }
 
 static bool print_tasks(const fn_arguments *arguments, const fn_plan *plan, fn_error *error) {
-    char **flags = CSLAppendPrintf(NULL, "--out=%s", plan->folder);
+    char **flags = CSLAppendPrintf(nullptr, "--out=%s", plan->folder);
     if (arguments->flags[MIN_AREA])
         flags = CSLAppendPrintf(flags, "--min-area=%s", arguments->flags[MIN_AREA]);
     for (const fn_option *option = fn_option_table; option < fn_option_table + FN_OPTION_COUNT; option++) {
@@ -110,7 +110,7 @@ static bool print_tasks(const fn_arguments *arguments, const fn_plan *plan, fn_e
 
 static bool do_task(fn_plan *plan, const char *task, double started, fn_error *error) {
     fn_share_of_work share;
-    fn_sheet_counts outcome = {0};
+    fn_sheet_counts outcome = {};
     if (!strcmp(task, SUMMARY_TASK))
         return fn_plan_forget_secrets(plan, error) && finish(plan, outcome, true, started, error);
     /* Trying again would not mend a bad sheet, so only the summary reports those. */
@@ -120,19 +120,19 @@ static bool do_task(fn_plan *plan, const char *task, double started, fn_error *e
 
 static bool run(const fn_arguments *arguments, fn_error *error) {
     const double started = fn_seconds();
-    fn_plan plan = {0};
+    fn_plan plan = {};
     int shard, shards;
     if (!read_flags(arguments, &plan, error) ||
         !fn_parse_shard(arguments->flags[SHARD], &shard, &shards, error))
         return false;
     fn_catch_interruptions();
-    char *folder = fn_absolute_path(arguments->flags[OUT], NULL);
+    char *folder = fn_absolute_path(arguments->flags[OUT], nullptr);
     for (size_t length = strlen(folder); length > 1 && folder[length - 1] == '/';)
         folder[--length] = '\0';
     fn_map *blank = fn_map_open_blank(arguments->options, error);
     plan.folder = folder;
     plan.blank = blank;
-    fn_sheet_counts outcome = {0};
+    fn_sheet_counts outcome = {};
     bool ok = blank && get_plan(arguments, &plan, error);
     if (ok && arguments->flags[PLAN])
         ok = print_tasks(arguments, &plan, error);
@@ -157,16 +157,16 @@ const fn_command fn_batch_command = {
         "The same command again makes only what is missing or changed.\n",
     .operands = {"INPUT"},
     .repeats_operand = true,
-    .flags = {[OUT] = {"out", "FOLDER", "Where the maps go"},
-              [MIN_AREA] = {"min-area", "M2", "Remove specks of fewer square metres"},
-              [SHARD] = {"shard", "I/N", "Do share I of N, counted from 1"},
-              [OVERWRITE] = {"overwrite", NULL, "Replace files in the folder that are not from this batch"},
-              [QUIET] = {"quiet", NULL, "Show no progress"},
-              [PLAN] = {"plan", NULL, "Only write FOLDER/" FN_PLAN_FILE ", and print the tasks that remain"},
-              [WINDOW] = {"window", "PIXELS",
-                          "With --plan, the side of a square that is one task's work. Default: 16384"},
-              [TASK] = {"task", "NAME",
-                        "With the plan as INPUT, do one of its tasks, or \"" SUMMARY_TASK "\""}},
+    .flags =
+        {[OUT] = {"out", "FOLDER", "Where the maps go"},
+         [MIN_AREA] = {"min-area", "M2", "Remove specks of fewer square metres"},
+         [SHARD] = {"shard", "I/N", "Do share I of N, counted from 1"},
+         [OVERWRITE] = {"overwrite", nullptr, "Replace files in the folder that are not from this batch"},
+         [QUIET] = {"quiet", nullptr, "Show no progress"},
+         [PLAN] = {"plan", nullptr, "Only write FOLDER/" FN_PLAN_FILE ", and print the tasks that remain"},
+         [WINDOW] = {"window", "PIXELS",
+                     "With --plan, the side of a square that is one task's work. Default: 16384"},
+         [TASK] = {"task", "NAME", "With the plan as INPUT, do one of its tasks, or \"" SUMMARY_TASK "\""}},
     .options = FN_TAKES_ALL_OPTIONS & ~FN_TAKES(MAX_READ),
     .resumes = true,
     .run = run};

@@ -42,14 +42,14 @@ bool fn_time_tile(fn_mapper_settings settings, double *seconds, fn_error *error)
                            columns * side * across.source / across.model};
     settings.source = (fn_source){read_noise, (void *)settings.model, settings.model->graph.bands};
     settings.cache_bytes = TIMING_CACHE_BYTES;
-    settings.archive_folder = NULL;
+    settings.archive_folder = nullptr;
     fn_mapper *mapper = fn_grid_plan(&settings.grid, size, across, down, (fn_tiling){side, 0, 1}, error)
                             ? fn_mapper_open(&settings, error)
-                            : NULL;
+                            : nullptr;
     const int boundary = mapper ? fn_next_tile_boundary(&settings.grid.y, 0) : 0;
     const fn_window rows[] = {{0, 0, size.width, boundary},
                               {0, boundary, size.width, size.height - boundary}};
-    bool ok = mapper != NULL;
+    bool ok = mapper != nullptr;
     for (int i = 0; ok && i < FN_COUNT(rows); i++) {
         const double started = fn_seconds();
         ok = fn_mapper_read(mapper, &(fn_read){.window = rows[i], .region = rows[i], .deliver = discard},
@@ -72,7 +72,7 @@ static bool time_decoding(const fn_map *map, double *seconds, fn_error *error) {
     const double started = fn_seconds();
     fn_chunk *decoded = fn_chunk_read(fn_imagery_raster(&map->imagery), &map->imagery.recipe, window, error);
     *seconds = (fn_seconds() - started) * map->width * map->height / (double)fn_area(window);
-    const bool ok = decoded != NULL;
+    const bool ok = decoded != nullptr;
     fn_chunk_free(decoded);
     return ok;
 }

@@ -20,8 +20,8 @@ static bool parse_reach(const fn_arguments *arguments, int flag, int *pixels, fn
 static bool is_mosaic_of_others(const fn_raster_list *maps, int index) {
     if (maps->count == 1 || !EQUAL(CPLGetExtension(maps->items[index].path), "vrt"))
         return false;
-    GDALDatasetH raster = GDALOpenEx(maps->items[index].path, GDAL_OF_RASTER, NULL, NULL, NULL);
-    char **files = raster ? GDALGetFileList(raster) : NULL;
+    GDALDatasetH raster = GDALOpenEx(maps->items[index].path, GDAL_OF_RASTER, nullptr, nullptr, nullptr);
+    char **files = raster ? GDALGetFileList(raster) : nullptr;
     const char *last = CSLGetField(files, CSLCount(files) - 1);
     bool found = false;
     for (int i = 0; !found && i < maps->count; i++)
@@ -49,7 +49,7 @@ static bool find_scenes(fn_evaluation *evaluation, const fn_arguments *arguments
         return false;
     evaluation->passed_over = CPLCalloc((size_t)pairing->images.count, sizeof *evaluation->passed_over);
     evaluation->scene_scores = CPLCalloc((size_t)pairing->images.count, sizeof *evaluation->scene_scores);
-    const char *first = NULL;
+    const char *first = nullptr;
     int lone = 0;
     for (int i = 0; i < pairing->images.count; i++) {
         const bool is_mosaic = is_mosaic_of_others(&pairing->images, i);
@@ -69,7 +69,7 @@ static bool find_scenes(fn_evaluation *evaluation, const fn_arguments *arguments
 /* A name may hold a comma itself. */
 static bool leave_out(fn_evaluation *evaluation, const char *list, fn_error *error) {
     const bool is_one = fn_class_named(&evaluation->classes, list) >= 0;
-    char **names = is_one ? CSLAddString(NULL, list) : CSLTokenizeString2(list, ",", CSLT_HONOURSTRINGS);
+    char **names = is_one ? CSLAddString(nullptr, list) : CSLTokenizeString2(list, ",", CSLT_HONOURSTRINGS);
     bool ok = true;
     for (int i = 0, index; ok && names && names[i]; i++)
         if ((ok = fn_find_class(&evaluation->classes, names[i], "leave-out", &index, error)))
@@ -168,6 +168,6 @@ const fn_command fn_evaluate_command = {
               [LEAVE_OUT] = {"leave-out", "A,B", "Classes, by name or value, that the means do not cover"},
               [ERODE] = {"erode", "N", "Drop reference pixels within N pixels of another class. Default: 0"},
               [TOLERANCE] = {"tolerance", "N", "Pixels that count as near a boundary. Default: 3"},
-              [JSON] = {"json", NULL, "Print JSON, with scores as fractions"},
-              [QUIET] = {"quiet", NULL, "Show no progress"}},
+              [JSON] = {"json", nullptr, "Print JSON, with scores as fractions"},
+              [QUIET] = {"quiet", nullptr, "Show no progress"}},
     .run = run};

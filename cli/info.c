@@ -13,11 +13,11 @@ static bool is_model(const char *name) {
            !memcmp(head + 3, "\0\0\0\0\0{", SAFETENSORS_HEAD - 3);
 }
 
-/* For the caller to free; NULL if the name is neither a run's folder nor its database. */
+/* For the caller to free; null if the name is neither a run's folder nor its database. */
 static char *run_folder(const char *name) {
     if (!strcmp(CPLGetFilename(name), FN_RUN_DATABASE) && fn_file_exists(name))
         return CPLStrdup(CPLGetDirname(name));
-    return fn_file_exists(CPLFormFilename(name, FN_RUN_DATABASE, NULL)) ? CPLStrdup(name) : NULL;
+    return fn_file_exists(CPLFormFilename(name, FN_RUN_DATABASE, nullptr)) ? CPLStrdup(name) : nullptr;
 }
 
 static bool run(const fn_arguments *arguments, fn_error *error) {

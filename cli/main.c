@@ -13,7 +13,7 @@ enum { EXIT_USAGE = 2, EXIT_SIGNAL = 128 };
 
 static const fn_command *const COMMANDS[] = {
     &fn_map_command,   &fn_batch_command,  &fn_train_command, &fn_evaluate_command,
-    &fn_areas_command, &fn_sample_command, &fn_info_command,  NULL};
+    &fn_areas_command, &fn_sample_command, &fn_info_command,  nullptr};
 
 static void print_overview(FILE *to) {
     fprintf(to, "Usage: frednet COMMAND ...\n\n" FN_SUMMARY ".\n\n");
@@ -31,7 +31,7 @@ static void CPL_STDCALL print_gdal_message(CPLErr level, CPLErrorNum number, con
 }
 
 static int run(const fn_command *command, const fn_arguments *arguments) {
-    if (!CPLGetConfigOption("GDAL_CACHEMAX", NULL))
+    if (!CPLGetConfigOption("GDAL_CACHEMAX", nullptr))
         CPLSetConfigOption("GDAL_CACHEMAX", BLOCK_CACHE_MEGABYTES);
     CPLSetErrorHandler(print_gdal_message);
     GDALAllRegister();
@@ -49,7 +49,7 @@ static int run(const fn_command *command, const fn_arguments *arguments) {
 }
 
 static int dispatch(const fn_command *command, char **words) {
-    fn_arguments arguments = {0};
+    fn_arguments arguments = {};
     fn_error error;
     int status = EXIT_SUCCESS;
     if (!fn_parse_arguments(command, words, &arguments, &error)) {

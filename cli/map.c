@@ -35,7 +35,7 @@ static const format *format_of(const char *path) {
     for (int i = 0; i < FN_COUNT(FORMATS); i++)
         if (EQUAL(CPLGetExtension(path), FORMATS[i].extension))
             return &FORMATS[i];
-    return NULL;
+    return nullptr;
 }
 
 /* One of the two: a map to compute, or one that was made before. */
@@ -46,7 +46,7 @@ typedef struct {
 
 static bool check_file(const char *path, bool disposable, const fn_arguments *arguments, input from,
                        fn_error *error) {
-    char *area = arguments->flags[AOI] ? fn_vector_file_of(arguments->flags[AOI]) : NULL;
+    char *area = arguments->flags[AOI] ? fn_vector_file_of(arguments->flags[AOI]) : nullptr;
     const bool is_input =
         (from.map ? fn_map_uses_file(from.map, path) : fn_class_map_uses_file(from.stored, path)) ||
         fn_same_file(path, arguments->operands[0]) || (area && fn_same_file(path, area));
@@ -56,8 +56,8 @@ static bool check_file(const char *path, bool disposable, const fn_arguments *ar
 
 static bool check_outputs(const format *kind, const fn_arguments *arguments, input from, fn_error *error) {
     const char *target = arguments->operands[1];
-    char *style = kind->has_style && fn_style_is_safe(from.map, target) ? fn_style_path(target) : NULL;
-    char *companion = kind->companion ? CPLStrdup(CPLSPrintf("%s%s", target, kind->companion)) : NULL;
+    char *style = kind->has_style && fn_style_is_safe(from.map, target) ? fn_style_path(target) : nullptr;
+    char *companion = kind->companion ? CPLStrdup(CPLSPrintf("%s%s", target, kind->companion)) : nullptr;
     const bool ok = check_file(target, false, arguments, from, error) &&
                     (!style || check_file(style, fn_style_is_ours(style), arguments, from, error)) &&
                     (!companion || check_file(companion, false, arguments, from, error)) &&
@@ -144,10 +144,10 @@ static bool compute(const format *kind, const fn_arguments *arguments, fn_job jo
     char **options = options_for(kind, arguments);
     fn_map *map = job.map = limit_views(arguments, &options, error)
                                 ? fn_open_input(arguments->operands[0], options, error)
-                                : NULL;
+                                : nullptr;
     CSLDestroy(options);
     const input from = {.map = map};
-    fn_area_of_interest area = {0};
+    fn_area_of_interest area = {};
     job.area = &area;
     job.pixels = fn_pixels_of(map);
     const bool ok =
@@ -169,11 +169,11 @@ static bool is_stored_map(const fn_arguments *arguments) {
         return false;
     if (arguments->flags[TRACE] ||
         CSLFetchNameValue(arguments->options, fn_option_table[FN_OPTION_BANDS].name))
-        return arguments->flags[TRACE] != NULL;
+        return arguments->flags[TRACE] != nullptr;
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    GDALDatasetH raster = GDALOpenEx(name, GDAL_OF_RASTER, NULL, NULL, NULL);
-    fn_class_names names = {0};
-    const bool ours = raster && GDALGetMetadataItem(raster, FN_MODEL_HASH_KEY, NULL);
+    GDALDatasetH raster = GDALOpenEx(name, GDAL_OF_RASTER, nullptr, nullptr, nullptr);
+    fn_class_names names = {};
+    const bool ours = raster && GDALGetMetadataItem(raster, FN_MODEL_HASH_KEY, nullptr);
     if (raster && GDALGetRasterCount(raster) == 1)
         fn_class_names_read(&names, GDALGetRasterBand(raster, 1));
     fn_class_names_free(&names);
@@ -187,9 +187,9 @@ static bool trace(const format *kind, const fn_arguments *arguments, fn_job job,
     if (arguments->options)
         return fn_fail(error, "%s is a map already, so only --aoi and --min-area can change its polygons",
                        arguments->operands[0]);
-    fn_class_map map = {0};
+    fn_class_map map = {};
     const input from = {.stored = &map};
-    fn_area_of_interest area = {0};
+    fn_area_of_interest area = {};
     job.area = &area;
     const bool ok = fn_class_map_open(&map, arguments->operands[0], error) &&
                     check_outputs(kind, arguments, from, error) &&
@@ -204,7 +204,7 @@ static bool run(const fn_arguments *arguments, fn_error *error) {
     const double started = fn_seconds();
     const char *target = arguments->operands[1];
     const format *kind = format_of(target);
-    fn_job job = {.quiet = arguments->flags[QUIET] != NULL};
+    fn_job job = {.quiet = arguments->flags[QUIET] != nullptr};
     const bool ok = check_format(kind, arguments, error) &&
                     fn_parse_min_area(arguments->flags[MIN_AREA], &job.min_area, error) &&
                     (kind->write == fn_write_polygons && is_stored_map(arguments) ? trace : compute)(
@@ -229,10 +229,10 @@ const fn_command fn_map_command = {
     .flags =
         {[AOI] = {"aoi", "FILE", "Map only the polygons of this vector file, in any coordinate system"},
          [MIN_AREA] = {"min-area", "M2", "Merge patches of fewer square metres into their neighbours"},
-         [TRACE] = {"trace", NULL, "For .gpkg: INPUT is a finished map, even if it names no classes"},
+         [TRACE] = {"trace", nullptr, "For .gpkg: INPUT is a finished map, even if it names no classes"},
          [VIEW_SECONDS] = {"view-seconds", "N",
                            "For .frednet and .vrt: set MAX_READ to what this machine computes in N seconds"},
-         [OVERWRITE] = {"overwrite", NULL, "Replace an output that exists"},
-         [QUIET] = {"quiet", NULL, "Show no progress"}},
+         [OVERWRITE] = {"overwrite", nullptr, "Replace an output that exists"},
+         [QUIET] = {"quiet", nullptr, "Show no progress"}},
     .options = FN_TAKES_ALL_OPTIONS,
     .run = run};

@@ -8,7 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double PROGRAM_SECONDS = 0.1, TERMINAL_SECONDS = 0.2, LOG_SECONDS = 10, FIRST_LOG_SECONDS = 1;
+static constexpr double PROGRAM_SECONDS = 0.1;
+static constexpr double TERMINAL_SECONDS = 0.2;
+static constexpr double LOG_SECONDS = 10;
+static constexpr double FIRST_LOG_SECONDS = 1;
 
 static atomic_int caught;
 
@@ -18,11 +21,11 @@ static void note_signal(int number) {
 
 void fn_catch_interruptions(void) {
     const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, nullptr);
+    sigaction(SIGTERM, &action, nullptr);
     /* A closed terminal stops the work, unless nohup has said otherwise. */
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-        sigaction(SIGHUP, &action, NULL);
+        sigaction(SIGHUP, &action, nullptr);
     /* These would end the process before it could clean up. The failed write reports the cause. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -91,7 +94,7 @@ int CPL_STDCALL fn_progress_report(double share, const char *message, void *prog
 }
 
 bool fn_progress_step(fn_progress *progress, fn_error *error) {
-    fn_progress_report(1, NULL, progress);
+    fn_progress_report(1, nullptr, progress);
     return fn_check_interruption(error);
 }
 
@@ -110,8 +113,9 @@ static bool watch_progress(void *context, const char *task, double share) {
         snprintf(progress->task, sizeof progress->task, "%s", task);
         progress->started = strcmp(task, earlier.name) != 0 ? fn_seconds() : earlier.started;
     }
-    return fn_seconds() < progress->started + FIRST_LOG_SECONDS ? !caught
-                                                                : fn_progress_report(share, NULL, progress);
+    return fn_seconds() < progress->started + FIRST_LOG_SECONDS
+               ? !caught
+               : fn_progress_report(share, nullptr, progress);
 }
 
 static void say(void *context, const char *line) {

@@ -5,7 +5,6 @@
 #include "training/watcher.h"
 
 #include <cpl_port.h>
-#include <stdbool.h>
 
 enum { FN_DURATION_TEXT = 32, FN_TASK_TEXT = 96 };
 

@@ -24,7 +24,7 @@ static bool read_design(const fn_arguments *arguments, fn_sample_design *design,
     design->points = (int)points;
     design->least_per_class = (int)least_per_class;
     design->seed = (uint64_t)seed;
-    design->quiet = arguments->flags[QUIET] != NULL;
+    design->quiet = arguments->flags[QUIET] != nullptr;
     return ok;
 }
 
@@ -51,10 +51,10 @@ static bool add_point(const fn_geopackage *package, const fn_vector_frame *place
 static bool write_points(const fn_delivery *delivery, const fn_class_map *map, const fn_sample *sample,
                          uint64_t seed, fn_error *error) {
     const fn_vector_frame placement = fn_vector_frame_open(map->raster);
-    fn_geopackage package = {0};
+    fn_geopackage package = {};
     bool ok = fn_geopackage_create(&package, delivery, &PLAN, placement.locator.crs, error);
     if (ok)
-        GDALSetMetadataItem(package.layer, "FREDNET_SEED", CPLSPrintf("%d", (int)seed), NULL);
+        GDALSetMetadataItem(package.layer, "FREDNET_SEED", CPLSPrintf("%d", (int)seed), nullptr);
     for (int i = 0; ok && i < sample->count; i++)
         ok = add_point(&package, &placement, &map->classes, sample->points[i], error);
     ok = ok && fn_geopackage_finish(&package, fn_sample_style(&map->classes), error);
@@ -90,7 +90,7 @@ static void print_summary(const fn_class_map *map, const fn_sample *sample, cons
 
 static bool deliver(const fn_arguments *arguments, fn_class_map *map, fn_sample_design design,
                     fn_error *error) {
-    fn_sample sample = {0};
+    fn_sample sample = {};
     fn_delivery delivery;
     fn_catch_interruptions();
     bool ok = fn_delivery_begin(&delivery, arguments->operands[1], error) &&
@@ -108,8 +108,8 @@ static bool deliver(const fn_arguments *arguments, fn_class_map *map, fn_sample_
 static bool run(const fn_arguments *arguments, fn_error *error) {
     if (!EQUAL(CPLGetExtension(arguments->operands[1]), "gpkg"))
         return fn_fail(error, "%s must end in .gpkg", arguments->operands[1]);
-    fn_sample_design design = {0};
-    fn_class_map map = {0};
+    fn_sample_design design = {};
+    fn_class_map map = {};
     const bool ok = read_design(arguments, &design, error) &&
                     fn_class_map_open(&map, arguments->operands[0], error) &&
                     fn_class_names_read_file(&map.classes, arguments->flags[CLASSES], error) &&
@@ -132,6 +132,6 @@ const fn_command fn_sample_command = {
                                  "The fewest in any class. Default: 50, or fewer in a small sample"},
               [SEED] = {"seed", "N", "The same seed draws the same points. Default: 1"},
               [CLASSES] = {"classes", "FILE", "A class file that names the map's values"},
-              [OVERWRITE] = {"overwrite", NULL, "Replace an output that exists, and the labels in it"},
-              [QUIET] = {"quiet", NULL, "Print nothing"}},
+              [OVERWRITE] = {"overwrite", nullptr, "Replace an output that exists, and the labels in it"},
+              [QUIET] = {"quiet", nullptr, "Print nothing"}},
     .run = run};

@@ -96,8 +96,8 @@ static bool read_request(const fn_arguments *arguments, request *asked, fn_error
                                     flags[SET],
                                     flags[SKIPS],
                                     flags[CREDIT],
-                                    flags[NO_FDM] != NULL,
-                                    flags[NO_FFM] != NULL,
+                                    flags[NO_FDM] != nullptr,
+                                    flags[NO_FFM] != nullptr,
                                     .minutes = minutes,
                                     .started = fn_seconds(),
                                     .epochs = (int)epochs,
@@ -111,9 +111,9 @@ static bool read_request(const fn_arguments *arguments, request *asked, fn_error
 static bool check_folder(const char *folder, fn_error *error) {
     static const char *const NAMES[] = {FN_RUN_MODEL, FN_RUN_CHECKPOINT, FN_RUN_PARTIAL, FN_RUN_REPORT,
                                         "scenes"};
-    for (int i = 0; i < FN_COUNT(NAMES) && !fn_file_exists(CPLFormFilename(folder, FN_RUN_DATABASE, NULL));
+    for (int i = 0; i < FN_COUNT(NAMES) && !fn_file_exists(CPLFormFilename(folder, FN_RUN_DATABASE, nullptr));
          i++)
-        if (fn_file_exists(CPLFormFilename(folder, NAMES[i], NULL)))
+        if (fn_file_exists(CPLFormFilename(folder, NAMES[i], nullptr)))
             return fn_fail(error, "%s is not a run's folder, and already holds %s: choose another --out",
                            folder, NAMES[i]);
     return true;
@@ -124,7 +124,7 @@ static bool report(fn_run *run, const fn_dataset *data, const fn_training *train
     double best_epoch;
     if (!fn_run_number(run, &best_epoch, error, "SELECT best_epoch FROM run", ""))
         return false;
-    fn_model *model = best_epoch > 0 ? fn_model_open(fn_run_path(run, FN_RUN_MODEL, path), error) : NULL;
+    fn_model *model = best_epoch > 0 ? fn_model_open(fn_run_path(run, FN_RUN_MODEL, path), error) : nullptr;
     const bool ok =
         (model || !(best_epoch > 0)) &&
         fn_write_report(&(fn_assessor){run, data, training->device, training->threads, training->watcher},
@@ -164,7 +164,7 @@ static bool check_outcome(fn_run *run, fn_error *error) {
 static bool carry_out(const request *asked, fn_error *error) {
     fn_run *run = fn_run_open(asked->flags[OUT], true, error);
     fn_dataset *data =
-        run && fn_prepare(run, &asked->preparation, error) ? fn_dataset_open(run, error) : NULL;
+        run && fn_prepare(run, &asked->preparation, error) ? fn_dataset_open(run, error) : nullptr;
     const bool ok = data && (asked->flags[PREPARE_ONLY] || fn_train(run, data, &asked->training, error)) &&
                     report(run, data, &asked->training, error) && check_outcome(run, error);
     fn_dataset_close(data);
@@ -176,8 +176,8 @@ static bool run(const fn_arguments *arguments, fn_error *error) {
     request asked;
     if (!read_request(arguments, &asked, error) || !check_folder(asked.flags[OUT], error))
         return false;
-    fn_model *from = asked.flags[FROM] ? fn_load_named_model(asked.flags[FROM], error) : NULL;
-    fn_progress progress = fn_progress_begin("", asked.flags[QUIET] != NULL);
+    fn_model *from = asked.flags[FROM] ? fn_load_named_model(asked.flags[FROM], error) : nullptr;
+    fn_progress progress = fn_progress_begin("", asked.flags[QUIET] != nullptr);
     asked.preparation.from = asked.training.from = from;
     asked.preparation.watcher = asked.training.watcher = fn_progress_watcher(&progress);
     fn_catch_interruptions();
@@ -204,7 +204,7 @@ const fn_command fn_train_command = {
               [VAL_IMAGES] = {"val-images", "PATH", "Validate on these, and train on all of --images"},
               [VAL_LABELS] = {"val-labels", "PATH", "Their labels"},
               [SPLIT] = {"split", "A:B:C", "The shares for training, validation and test. Default: 6:2:2"},
-              [PREPARE_ONLY] = {"prepare-only", NULL, "Stop before training, with a report of the data"},
+              [PREPARE_ONLY] = {"prepare-only", nullptr, "Stop before training, with a report of the data"},
               [PRESET] = {"preset", "NAME", "base, small or tiny. Default: base on a GPU, else small"},
               [RECIPE] = {"recipe", "NAME", "default or paper"},
               [FROM] = {"from", "MODEL", "Fine-tune this model; 'default' is the installed one"},
@@ -212,11 +212,11 @@ const fn_command fn_train_command = {
               [EPOCHS] = {"epochs", "N", "Default: 100, or as many as --minutes allows"},
               [SEED] = {"seed", "N", "For the split, the first weights and the crops. Default: 0"},
               [SET] = {"set", "NAME=N,...", "Change the recipe, as in batch=8,rate=0.002"},
-              [NO_FDM] = {"no-fdm", NULL, "Ablation: plain residual blocks"},
-              [NO_FFM] = {"no-ffm", NULL, "Ablation: add the sine without its gate"},
+              [NO_FDM] = {"no-fdm", nullptr, "Ablation: plain residual blocks"},
+              [NO_FFM] = {"no-ffm", nullptr, "Ablation: add the sine without its gate"},
               [SKIPS] = {"skips", "KIND", "Ablation: fcfm, concatenate or sum. Default: fcfm"},
               [CREDIT] = {"credit", "TEXT", "For the data; the model and its maps carry it"},
-              [QUIET] = {"quiet", NULL, "Show no progress"}},
+              [QUIET] = {"quiet", nullptr, "Show no progress"}},
     .options = FN_TAKES(BANDS) | FN_TAKES(SCALE) | FN_TAKES(NODATA) | FN_TAKES(GSD) | FN_TAKES(DEVICE) |
                FN_TAKES(PRECISION) | FN_TAKES(NUM_THREADS),
     .resumes = true,

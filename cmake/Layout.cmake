@@ -18,7 +18,7 @@ function(frednet_output target folder)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   if(arg_EXPORTS)
-    get_filename_component(script ${arg_EXPORTS} ABSOLUTE)
+    cmake_path(ABSOLUTE_PATH arg_EXPORTS NORMALIZE OUTPUT_VARIABLE script)
     # Never unloaded: the fork handlers and GDAL's table of pixel functions keep pointers into it.
     target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})

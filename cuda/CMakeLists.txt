@@ -1,6 +1,6 @@
 include(sources.cmake)
 add_library(frednet_cuda_objects OBJECT ${cuda_host_sources} ${cuda_kernel_sources})
-set_target_properties(frednet_cuda_objects PROPERTIES CUDA_STANDARD 17)
+set_target_properties(frednet_cuda_objects PROPERTIES CUDA_STANDARD 20) # the newest that nvcc has
 target_include_directories(frednet_cuda_objects SYSTEM PUBLIC ${CUDNN_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 set(nvcc_flags --threads=0 -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
 if(FREDNET_TESTS)

@@ -43,18 +43,18 @@ static void *open_weights(const fn_device *device, const fn_model *model, fn_tea
         !fn_cuda_check(
             cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device->index),
             "query the GPU", error))
-        return NULL;
+        return nullptr;
     fn_cuda_weights *weights = malloc(sizeof *weights);
     if (!weights) {
         fn_error_set(error, "out of memory for the weights");
-        return NULL;
+        return nullptr;
     }
     *weights = (fn_cuda_weights){model, device->index, multiprocessors, .half = !device->fp32};
     fn_monitor_reset(&weights->monitor);
     if (upload(weights, error) && check_room(weights, error))
         return weights;
     close_weights(weights);
-    return NULL;
+    return nullptr;
 }
 
 static fn_capacity capacity(const void *weights, fn_shape tile, int threads) {

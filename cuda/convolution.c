@@ -12,11 +12,12 @@ static const cudnnConvolutionBwdDataAlgo_t INPUT_ALGORITHMS[] = {CUDNN_CONVOLUTI
                                                                  CUDNN_CONVOLUTION_BWD_DATA_ALGO_0};
 static const cudnnConvolutionBwdFilterAlgo_t KERNEL_ALGORITHMS[] = {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
                                                                     CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0};
-_Static_assert(FN_COUNT(INPUT_ALGORITHMS) == FN_COUNT(ALGORITHMS) &&
-                   FN_COUNT(KERNEL_ALGORITHMS) == FN_COUNT(ALGORITHMS),
-               "each pass has as many choices");
+static_assert(FN_COUNT(INPUT_ALGORITHMS) == FN_COUNT(ALGORITHMS) &&
+                  FN_COUNT(KERNEL_ALGORITHMS) == FN_COUNT(ALGORITHMS),
+              "each pass has as many choices");
 typedef enum { FORWARD, TO_INPUT, TO_KERNEL, PASSES } pass;
-static const float ONE = 1, ZERO = 0;
+static constexpr float ONE = 1;
+static constexpr float ZERO = 0;
 enum { SMALLEST_WORKSPACE = 256, REASON_SIZE = 512 };
 
 struct fn_convolution {
@@ -65,7 +66,7 @@ fn_convolver *fn_convolver_open(fn_error *error) {
             "start", error))
         return convolver;
     fn_convolver_close(convolver);
-    return NULL;
+    return nullptr;
 }
 
 /* Dimensions are listed as N, C, H, W whatever the layout. */
@@ -113,13 +114,13 @@ fn_convolution *fn_convolver_describe(fn_convolver *convolver, fn_convolution_si
     fn_convolution *convolution = malloc(sizeof *convolution);
     if (!convolution) {
         fn_error_set(error, "out of memory for cuDNN");
-        return NULL;
+        return nullptr;
     }
     /* Nothing says that the fused call keeps to FMA_MATH. */
     *convolution = (fn_convolution){
         .size = size, .fusion = size.half ? UNTRIED : NEVER_FUSED, .next = convolver->convolutions};
     convolver->convolutions = convolution;
-    return describe(convolution, error) ? convolution : NULL;
+    return describe(convolution, error) ? convolution : nullptr;
 }
 
 static cudnnStatus_t ask_workspace(cudnnHandle_t handle, const fn_convolution *c, pass which, size_t *bytes) {
@@ -148,10 +149,10 @@ static bool choose_algorithm(worker *w, fn_convolution *c, pass which, fn_error 
 
 static bool start(worker *w, cudaStream_t stream, fn_convolution *convolutions, pass first, pass last,
                   fn_error *error) {
-    cudnnHandle_t handle = NULL;
+    cudnnHandle_t handle = nullptr;
     fn_lock(&fn_cuda_quiet);
     bool ok = check(cudnnCreate(&handle), "start", error);
-    w->handle = ok ? handle : NULL;
+    w->handle = ok ? handle : nullptr;
     ok = ok && check(cudnnSetStream(handle, stream), "start", error);
     w->workspace_bytes = SMALLEST_WORKSPACE;
     for (fn_convolution *c = convolutions; ok && c; c = c->next)

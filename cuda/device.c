@@ -69,7 +69,7 @@ void fn_cuda_end_batch(void) {
 }
 
 bool fn_cuda_is_strict(void) {
-    return getenv("FREDNET_CUDA_STRICT") != NULL;
+    return getenv("FREDNET_CUDA_STRICT") != nullptr;
 }
 
 bool fn_cuda_identify(fn_device *device, fn_error *error) {
@@ -93,7 +93,7 @@ bool fn_cuda_identify(fn_device *device, fn_error *error) {
 }
 
 void *fn_cuda_malloc(size_t bytes, const char *purpose, fn_error *error) {
-    void *memory = NULL;
+    void *memory = nullptr;
     fn_lock(&fn_cuda_quiet);
     const cudaError_t status = cudaMalloc(&memory, bytes);
     fn_unlock(&fn_cuda_quiet);
@@ -104,7 +104,7 @@ void *fn_cuda_malloc(size_t bytes, const char *purpose, fn_error *error) {
             error,
             "the GPU has too little memory: %zu MB more are needed for %s. Free some, or set DEVICE=CPU",
             bytes / FN_MEGABYTE + 1, purpose);
-    return NULL;
+    return nullptr;
 }
 
 void fn_cuda_free(void *memory) {
@@ -120,7 +120,7 @@ static size_t block_size(int device, size_t bytes) {
 
 void *fn_cuda_allocate(int device, fn_memory kind, size_t bytes, fn_error *error) {
     if (!fn_cuda_enter(device, error))
-        return NULL;
+        return nullptr;
     const size_t size = block_size(device, bytes);
     void *memory = fn_recycler_take(&recyclers[kind], size);
     if (memory || kind == FN_MEMORY_SCORES)
@@ -128,7 +128,7 @@ void *fn_cuda_allocate(int device, fn_memory kind, size_t bytes, fn_error *error
     fn_lock(&fn_cuda_quiet);
     const cudaError_t status = cudaMallocHost(&memory, size);
     fn_unlock(&fn_cuda_quiet);
-    return fn_cuda_check(status, "pin memory for a tile", error) ? memory : NULL;
+    return fn_cuda_check(status, "pin memory for a tile", error) ? memory : nullptr;
 }
 
 void fn_cuda_release(int device, fn_memory kind, void *memory, size_t bytes) {

@@ -6,7 +6,7 @@
 
 /* A place in the batch, in the GPU's memory: the graph's kernels are the same for every batch. */
 typedef struct fn_cuda_item {
-    const float *pixels; /* NULL for padding */
+    const float *pixels; /* null for padding */
     float *scores;
     int view;
     int overflowed; /* set by the kernels */
@@ -17,7 +17,7 @@ typedef struct fn_cuda_target {
     cudaStream_t stream;
     bool half;
     int count;           /* of items */
-    fn_cuda_item *items; /* NULL if an overflow is not to be noted */
+    fn_cuda_item *items; /* null if an overflow is not to be noted */
     fn_shape shape;
     int channels; /* a multiple of eight */
     void *out;
@@ -28,7 +28,7 @@ typedef struct fn_cuda_scaling {
     float mean[FN_MAX_BANDS], gain[FN_MAX_BANDS];
 } fn_cuda_scaling;
 
-/* relu(scale * sums + shift), by channel. A scale of NULL is one. Without a shift the sums stay as they are.
+/* relu(scale * sums + shift), by channel. A scale of null is one. Without a shift the sums stay as they are.
  */
 typedef struct fn_cuda_affine {
     const float *scale, *shift;
@@ -41,7 +41,7 @@ typedef struct fn_cuda_bypass {
     fn_frequency_mode mode;
 } fn_cuda_bypass;
 
-/* See fn_map_weights. Any may be NULL; without `s0` there is only the sigmoid's map. */
+/* See fn_map_weights. Any may be null; without `s0` there is only the sigmoid's map. */
 typedef struct fn_cuda_map_weights {
     const float *gate; /* a weight for each channel */
     const float *intensity, *s0, *alpha;
@@ -54,7 +54,7 @@ typedef struct fn_cuda_frequency {
     int channels;
     fn_cuda_map_weights weights;
     float *work;
-    float *fits; /* NULL, or room for what the way back needs of the guided filter */
+    float *fits; /* null, or room for what the way back needs of the guided filter */
 } fn_cuda_frequency;
 
 cudaError_t fn_cuda_scale_input(fn_cuda_target target, const fn_cuda_scaling *scaling);
@@ -64,7 +64,7 @@ cudaError_t fn_cuda_pool(fn_cuda_target target, const void *sums, fn_cuda_affine
 cudaError_t fn_cuda_enlarge(fn_cuda_target target, const void *sums, fn_cuda_affine affine);
 cudaError_t fn_cuda_finish_block(fn_cuda_target target, const void *sums, fn_cuda_affine affine,
                                  fn_cuda_bypass bypass);
-/* The sums are (a + b) * attention, which may be NULL. */
+/* The sums are (a + b) * attention, which may be null. */
 cudaError_t fn_cuda_join(fn_cuda_target target, const void *a, const void *b, const float *attention,
                          fn_cuda_affine affine);
 /* Writes each item's scores, turned back from its view. */

@@ -38,7 +38,7 @@ static fn_placement *plan(const fn_cuda_weights *weights, fn_shape tile, bool ha
     const size_t batch = (size_t)fn_cuda_batch_size(weights, tile);
     fn_placement *places = calloc((size_t)graph->count, sizeof *places);
     if (!places)
-        return NULL;
+        return nullptr;
     for (int i = 0; i < graph->count; i++) {
         places[i].value_bytes = batch * fn_cuda_value_bytes(&graph->ops[i], tile, half);
         if (!fn_cuda_is_one_kernel(&graph->ops[i], half))
@@ -94,24 +94,24 @@ static bool prepare(fn_cuda_lane *lane, fn_error *error) {
     for (int i = 0; ok && i < weights->model->graph.count; i++)
         ok = prepare_step(lane, i, places, error);
     free(places);
-    return ok && fn_convolver_start(lane->convolver, lane->queue.stream, NULL, error);
+    return ok && fn_convolver_start(lane->convolver, lane->queue.stream, nullptr, error);
 }
 
 fn_cuda_lane *fn_cuda_lane_open(fn_cuda_weights *weights, fn_shape tile, bool half, fn_error *error) {
     const fn_cuda_weight_set *set =
-        fn_cuda_enter(weights->device, error) ? fn_cuda_weights_in(weights, half, error) : NULL;
+        fn_cuda_enter(weights->device, error) ? fn_cuda_weights_in(weights, half, error) : nullptr;
     if (!set)
-        return NULL;
+        return nullptr;
     fn_cuda_lane *lane = calloc(1, sizeof *lane + (size_t)weights->model->graph.count * sizeof *lane->steps);
     if (!lane) {
         fn_error_set(error, "out of memory for a batch of tiles");
-        return NULL;
+        return nullptr;
     }
     *lane = (fn_cuda_lane){weights, set, tile, .batch = fn_cuda_batch_size(weights, tile)};
     if (prepare(lane, error))
         return lane;
     fn_cuda_lane_close(lane);
-    return NULL;
+    return nullptr;
 }
 
 static void release_on_gpu(const fn_cuda_lane *lane) {
@@ -137,7 +137,7 @@ void fn_cuda_lane_close(fn_cuda_lane *lane) {
 static bool upload(fn_cuda_lane *lane, const fn_batch *batch, fn_error *error) {
     const size_t bytes = pixel_bytes(lane->weights, lane->tile);
     memset(lane->pinned_items, 0, item_bytes(lane));
-    float *pixels = NULL;
+    float *pixels = nullptr;
     for (int i = 0; i < batch->count; i++) {
         const fn_batch_item *item = &batch->items[i];
         if (i == 0 || item->pixels != item[-1].pixels) {
@@ -150,7 +150,7 @@ static bool upload(fn_cuda_lane *lane, const fn_batch *batch, fn_error *error) {
     return fn_cuda_queue_copy(&lane->queue, lane->items, lane->pinned_items, item_bytes(lane), error);
 }
 
-/* `observed` is NULL, or a batch whose observer is to see each operation. */
+/* `observed` is null, or a batch whose observer is to see each operation. */
 static bool enqueue_all(fn_cuda_lane *lane, const fn_batch *observed, fn_error *error) {
     for (int i = 0; i < lane->weights->model->graph.count; i++) {
         if (!fn_cuda_enqueue(&lane->steps[i], error) ||
@@ -163,7 +163,7 @@ static bool enqueue_all(fn_cuda_lane *lane, const fn_batch *observed, fn_error *
 }
 
 static bool enqueue_unobserved(void *lane, fn_error *error) {
-    return enqueue_all(lane, NULL, error);
+    return enqueue_all(lane, nullptr, error);
 }
 
 static bool forward(fn_cuda_lane *lane, const fn_batch *batch, fn_error *error) {
@@ -180,7 +180,7 @@ static bool run(fn_cuda_lane *lane, const fn_batch *batch, fn_error *error) {
     if (!fn_cuda_queue_await(&lane->queue, enqueued ? error : &later) || !enqueued)
         return false;
 
-    fn_batch again = {0};
+    fn_batch again = {};
     for (int i = 0; i < batch->count; i++)
         if (lane->pinned_items[i].overflowed)
             again.items[again.count++] = batch->items[i];

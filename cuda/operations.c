@@ -150,7 +150,7 @@ static bool fuse(const fn_cuda_step *s, fn_error *error) {
 }
 
 static bool add(const fn_cuda_step *s, fn_error *error) {
-    return fn_cuda_launched(fn_cuda_join(s->target, s->in[0], s->in[1], NULL, (fn_cuda_affine){0}), error);
+    return fn_cuda_launched(fn_cuda_join(s->target, s->in[0], s->in[1], nullptr, (fn_cuda_affine){}), error);
 }
 
 static bool head(const fn_cuda_step *s, fn_error *error) {

@@ -11,7 +11,7 @@ typedef struct fn_cuda_step {
     const fn_cuda_unit *unit;
     fn_convolver *convolver;
     fn_convolution_size size;
-    fn_convolution *convolution; /* NULL unless cuDNN has one to do */
+    fn_convolution *convolution; /* null unless cuDNN has one to do */
     fn_cuda_target target;
     const void *in[3];
     void *work;

@@ -55,7 +55,7 @@ bool fn_cuda_queue_await(const fn_cuda_queue *queue, fn_error *error) {
 
 /* A queue that cannot capture launches its kernels one by one, with the same results. */
 static bool capture(fn_cuda_queue *queue, fn_cuda_work enqueue, void *context, fn_error *error) {
-    cudaGraph_t graph = NULL;
+    cudaGraph_t graph = nullptr;
     fn_lock(&fn_cuda_quiet);
     bool ok = fn_cuda_check(cudaStreamBeginCapture(queue->stream, cudaStreamCaptureModeThreadLocal),
                             "capture a graph", error);

@@ -21,7 +21,7 @@ static size_t reserve(packer *p, size_t bytes) {
 }
 
 static const void *on_gpu(const packer *p, size_t offset) {
-    return p->host ? (char *)p->set->memory + offset : NULL;
+    return p->host ? (char *)p->set->memory + offset : nullptr;
 }
 
 static void put(const packer *p, size_t offset, size_t index, float value, bool half) {
@@ -73,7 +73,7 @@ static const void *pack_shift(packer *p, const fn_unit *unit, bool half) {
 
 static const float *pack_floats(packer *p, const float *values, int count) {
     if (!values)
-        return NULL;
+        return nullptr;
     const size_t offset = reserve(p, count * sizeof *values);
     if (p->host)
         memcpy(p->host + offset, values, count * sizeof *values);

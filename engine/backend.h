@@ -47,7 +47,7 @@ typedef struct fn_patch {
     fn_product product;
     int classes;
     fn_span columns, rows;
-    /* [row][column], each with the scores of all views. NULL is a tile without imagery: all classes are
+    /* [row][column], each with the scores of all views. Null is a tile without imagery: all classes are
      * equally likely there. */
     const float *scores[FN_PATCH_TILES][FN_PATCH_TILES];
 } fn_patch;
@@ -90,7 +90,7 @@ typedef struct fn_backend {
     bool (*render)(void *weights, const fn_patch *patch, fn_team *team, void *pixels, fn_error *error);
 
     void *(*allocate)(int device, fn_memory kind, size_t bytes, fn_error *error);
-    void (*release)(int device, fn_memory kind, void *memory, size_t bytes); /* takes NULL too */
+    void (*release)(int device, fn_memory kind, void *memory, size_t bytes); /* takes null too */
     /* Either side may be the host's memory or scores. */
     bool (*copy)(int device, void *to, const void *from, size_t bytes, fn_error *error);
 

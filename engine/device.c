@@ -8,14 +8,14 @@
 
 enum { TRIAL_SIDE = FN_TILE_MULTIPLE, MAX_GPUS = 64 };
 /* Relative to the scores' norm. fp16 costs about a thousandth; a fault costs about one. */
-static const double TRIAL_TOLERANCE = 0.02;
+static constexpr double TRIAL_TOLERANCE = 0.02;
 
 bool fn_device_parse(const char *device, const char *precision, fn_device_request *request, fn_error *error) {
     *request = (fn_device_request){.fp32 = !strcasecmp(precision, "FP32")};
     if (!request->fp32 && strcasecmp(precision, "AUTO") != 0)
         return fn_fail(error, "PRECISION must be AUTO or FP32, not '%s'", precision);
     const size_t prefix = strlen("CUDA:");
-    char *end = NULL;
+    char *end = nullptr;
     const long index = strncasecmp(device, "CUDA:", prefix) ? -1 : strtol(device + prefix, &end, 10);
     if (index >= 0 && index < MAX_GPUS && end > device + prefix && !*end)
         request->kind = FN_DEVICE_CUDA, request->index = (int)index;
@@ -36,7 +36,7 @@ static const fn_backend *load_module(bool *has_driver, fn_error *error) {
     if (!*has_driver)
         fn_error_set(error, "no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
     if (!*has_driver || (!module && !fn_cuda_module_path(installed, error)))
-        return NULL;
+        return nullptr;
     const fn_backend *backend = fn_module_symbol(module ? module : installed, FN_CUDA_BACKEND_SYMBOL, error);
     if (!backend)
         fn_error_prefix(error,
@@ -58,7 +58,7 @@ static bool as_asked(bool ok, fn_error *error) {
 
 bool fn_device_check(fn_device_request request, fn_error *error) {
     bool has_driver;
-    return request.kind != FN_DEVICE_CUDA || as_asked(load_module(&has_driver, error) != NULL, error);
+    return request.kind != FN_DEVICE_CUDA || as_asked(load_module(&has_driver, error) != nullptr, error);
 }
 
 /* Waves of several lengths around each band's mean, so that every operation has something to work on. */
@@ -79,9 +79,9 @@ static bool run_trial(const fn_device *device, const fn_model *model, fn_team *t
     const size_t score_bytes = fn_score_count(model->graph.classes, tile) * sizeof(float);
     const size_t pixel_bytes = fn_shape_area(tile) * (size_t)model->graph.bands * sizeof(float);
     void *weights = backend->open_weights(device, model, team, error);
-    void *lane = weights ? backend->open_lane(weights, tile, error) : NULL;
-    float *pixels = lane ? backend->allocate(device->index, FN_MEMORY_PIXELS, pixel_bytes, error) : NULL;
-    float *scores = pixels ? backend->allocate(device->index, FN_MEMORY_SCORES, score_bytes, error) : NULL;
+    void *lane = weights ? backend->open_lane(weights, tile, error) : nullptr;
+    float *pixels = lane ? backend->allocate(device->index, FN_MEMORY_PIXELS, pixel_bytes, error) : nullptr;
+    float *scores = pixels ? backend->allocate(device->index, FN_MEMORY_SCORES, score_bytes, error) : nullptr;
     if (pixels)
         draw_trial_tile(model, pixels);
     const bool ok =

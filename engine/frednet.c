@@ -24,22 +24,22 @@ frednet_network *frednet_open(const char *model_path, const char *device, const 
     fn_device_request request;
     if (!fn_device_parse(device ? device : "AUTO", precision ? precision : "AUTO", &request, error) ||
         (!model_path && !fn_default_model_path(default_path, error)))
-        return NULL;
+        return nullptr;
     frednet_network *self = calloc(1, sizeof *self);
     if (!self) {
         fn_error_set(error, "out of memory for the network");
-        return NULL;
+        return nullptr;
     }
     self->threads = threads > 0 ? threads : fn_core_count();
     self->model = fn_model_open(model_path ? model_path : default_path, error);
-    self->team = self->model ? fn_team_open(self->threads, error) : NULL;
+    self->team = self->model ? fn_team_open(self->threads, error) : nullptr;
     fn_lock(&fn_shared);
-    self->network = self->team ? fn_network_open(self->model, request, self->team, error) : NULL;
+    self->network = self->team ? fn_network_open(self->model, request, self->team, error) : nullptr;
     fn_unlock(&fn_shared);
     if (self->network)
         return self;
     frednet_close(self);
-    return NULL;
+    return nullptr;
 }
 
 void frednet_close(frednet_network *network) {
@@ -62,11 +62,11 @@ int frednet_class_count(const frednet_network *network) {
 
 static const fn_class *class_at(const frednet_network *network, int index) {
     return index >= 0 && index < frednet_class_count(network) ? &network->model->metadata.classes[index]
-                                                              : NULL;
+                                                              : nullptr;
 }
 
 const char *frednet_class_name(const frednet_network *network, int index) {
-    return class_at(network, index) ? class_at(network, index)->name : NULL;
+    return class_at(network, index) ? class_at(network, index)->name : nullptr;
 }
 
 int frednet_class_value(const frednet_network *network, int index) {
@@ -95,13 +95,14 @@ static bool run_batch(frednet_network *self, fn_shape tile, fn_capacity capacity
     float *staged = fn_device_allocate(device, FN_MEMORY_PIXELS, count * pixel_count * sizeof(float), error);
     float *scores =
         staged ? fn_device_allocate(device, FN_MEMORY_SCORES, count * score_count * sizeof(float), error)
-               : NULL;
+               : nullptr;
     fn_batch_item items[FN_MAX_BATCH];
     for (int i = 0; scores && i < count; i++) {
         memcpy(staged + i * pixel_count, pixels + i * pixel_count, pixel_count * sizeof(float));
         items[i] = (fn_batch_item){staged + i * pixel_count, 0, scores + i * score_count};
     }
-    bool ok = scores && fn_network_run(self->network, tile, capacity, items, count, NULL, self->team, error);
+    bool ok =
+        scores && fn_network_run(self->network, tile, capacity, items, count, nullptr, self->team, error);
     for (int i = 0; ok && i < count; i++) {
         ok = fn_device_copy(device, fetched, items[i].scores, score_count * sizeof(float), error);
         if (ok)

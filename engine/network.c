@@ -30,7 +30,7 @@ fn_network *fn_network_open(const fn_model *model, fn_device_request request, fn
     network = malloc(sizeof *network);
     if (!network) {
         fn_error_set(error, "out of memory for the network");
-        return NULL;
+        return nullptr;
     }
     *network = (fn_network){.model = model,
                             .request = request,
@@ -42,7 +42,7 @@ fn_network *fn_network_open(const fn_model *model, fn_device_request request, fn
         network->weights = device->backend->open_weights(device, model, team, error);
     if (!network->weights) {
         free(network);
-        return NULL;
+        return nullptr;
     }
     open_networks = network;
     return network;
@@ -117,9 +117,9 @@ bool fn_network_run(fn_network *network, fn_shape tile, fn_capacity capacity, co
         lane->tile = tile;
         lane->state = backend->open_lane(network->weights, tile, error);
     }
-    bool ok = lane->state != NULL;
+    bool ok = lane->state != nullptr;
     for (int first = 0; ok && first < count; first += capacity.batch) {
-        fn_batch batch = watcher ? *watcher : (fn_batch){0};
+        fn_batch batch = watcher ? *watcher : (fn_batch){};
         batch.count = fn_min(capacity.batch, count - first);
         memcpy(batch.items, items + first, (size_t)batch.count * sizeof *items);
         ok = backend->run(lane->state, &batch, team, error);

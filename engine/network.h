@@ -21,7 +21,7 @@ void fn_network_close(fn_network *network);
 fn_capacity fn_network_capacity(const fn_network *network, fn_shape tile, int threads);
 
 /* Runs any number of items, in as many batches as it takes. Waits while `capacity.lanes` runs are under way.
- * `watcher` is NULL, or a batch that carries an observer. */
+ * `watcher` is null, or a batch that carries an observer. */
 bool fn_network_run(fn_network *network, fn_shape tile, fn_capacity capacity, const fn_batch_item *items,
                     int count, const fn_batch *watcher, fn_team *team, fn_error *error);
 

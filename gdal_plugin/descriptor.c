@@ -17,19 +17,19 @@ bool fn_descriptor_identify(const char *header) {
     const char *at = strchr(header, '<');
     while (at && (at[1] == '?' || at[1] == '!')) {
         const char *end = strstr(at, STARTS_WITH(at, "<!--") ? "-->" : ">");
-        at = end ? strchr(end, '<') : NULL;
+        at = end ? strchr(end, '<') : nullptr;
     }
     const size_t length = strlen("<" FN_DESCRIPTOR_ROOT);
     return at && STARTS_WITH_CI(at, "<" FN_DESCRIPTOR_ROOT) &&
            (isspace((unsigned char)at[length]) || at[length] == '>');
 }
 
-/* The element's text, without the white space around it; NULL if it holds other elements or attributes. */
+/* The element's text, without the white space around it; null if it holds other elements or attributes. */
 static char *text_of(const CPLXMLNode *element) {
     const char *text = "";
     for (const CPLXMLNode *child = element->psChild; child; child = child->psNext) {
         if (child->eType != CXT_Comment && (child->eType != CXT_Text || *text))
-            return NULL;
+            return nullptr;
         if (child->eType == CXT_Text)
             text = child->pszValue;
     }
@@ -69,11 +69,11 @@ static bool read_element(const CPLXMLNode *element, const char *folder, const ch
     const int id = fn_option_find(name);
     if (!is_imagery && id < 0)
         return fn_fail(error, "<%s> is neither <" IMAGERY_ELEMENT "> nor an option of FreDNet", name);
-    if (is_imagery ? descriptor->imagery != NULL : CSLFindName(descriptor->options, name) >= 0)
+    if (is_imagery ? descriptor->imagery != nullptr : CSLFindName(descriptor->options, name) >= 0)
         return fn_fail(error, "<%s> stands twice", name);
     char *text = text_of(element);
     const bool ok = (text && *text) || fn_fail(error, "<%s> must hold a value and nothing else", name);
-    char *value = !ok                                         ? NULL
+    char *value = !ok                                         ? nullptr
                   : is_imagery || fn_option_table[id].is_path ? resolve(text, folder, origin)
                                                               : CPLStrdup(text);
     CPLFree(text);
@@ -98,7 +98,7 @@ static bool read_root(const CPLXMLNode *root, const char *folder, fn_descriptor 
                        version, FORMAT_VERSION);
     for (const CPLXMLNode *child = root->psChild; child; child = child->psNext) {
         if (child->eType == CXT_Element &&
-            !read_element(child, folder, CPLGetXMLValue(root, ORIGIN_ATTRIBUTE, NULL), descriptor, error))
+            !read_element(child, folder, CPLGetXMLValue(root, ORIGIN_ATTRIBUTE, nullptr), descriptor, error))
             return false;
         if (child->eType == CXT_Text ||
             (child->eType == CXT_Attribute && !EQUAL(child->pszValue, "version") &&
@@ -117,7 +117,7 @@ static bool has_bare_ampersand(const char *text) {
     for (const char *at = text; (at = strpbrk(at, "&<")); at++) {
         const char *end = STARTS_WITH(at, "<!--")        ? strstr(at, "-->")
                           : STARTS_WITH(at, "<![CDATA[") ? strstr(at, "]]>")
-                                                         : NULL;
+                                                         : nullptr;
         if (*at == '&' && at[1 + strspn(at + 1, "#0123456789ABCDEFabcdefglmopqstux")] != ';')
             return true;
         at = end ? end : at;
@@ -128,16 +128,16 @@ static bool has_bare_ampersand(const char *text) {
 bool fn_descriptor_read(const char *path, fn_descriptor *descriptor, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
-    GByte *text = NULL;
+    GByte *text = nullptr;
     CPLXMLNode *tree =
-        VSIIngestFile(NULL, path, &text, NULL, MAX_BYTES) ? CPLParseXMLString((char *)text) : NULL;
+        VSIIngestFile(nullptr, path, &text, nullptr, MAX_BYTES) ? CPLParseXMLString((char *)text) : nullptr;
     if (tree && has_bare_ampersand((char *)text))
         CPLError(CE_Failure, CPLE_AppDefined, "in XML, & must be written as &amp;");
     VSIFree(text);
-    bool ok = fn_trap_end(&trap, tree != NULL, "read", path, error);
+    bool ok = fn_trap_end(&trap, tree != nullptr, "read", path, error);
     if (ok) {
         /* Through a link, the paths start from where the file really is. */
-        char *real = realpath(path, NULL), *folder = fn_folder_of(real ? real : path);
+        char *real = realpath(path, nullptr), *folder = fn_folder_of(real ? real : path);
         ok = read_root(CPLGetXMLNode(tree, "=" FN_DESCRIPTOR_ROOT), folder, descriptor, error);
         if (!ok)
             fn_error_prefix(error, path);
@@ -162,13 +162,13 @@ static void add_element(CPLXMLNode *root, const char *name, const char *value, c
 }
 
 bool fn_descriptor_write(fn_descriptor descriptor, const char *path, const char *folder, fn_error *error) {
-    CPLXMLNode *root = CPLCreateXMLNode(NULL, CXT_Element, FN_DESCRIPTOR_ROOT);
+    CPLXMLNode *root = CPLCreateXMLNode(nullptr, CXT_Element, FN_DESCRIPTOR_ROOT);
     CPLAddXMLAttributeAndValue(root, "version", CPLSPrintf("%d", FORMAT_VERSION));
     add_element(root, IMAGERY_ELEMENT, descriptor.imagery, folder);
     for (const fn_option *option = fn_option_table; option < fn_option_table + FN_OPTION_COUNT; option++) {
         const char *value = CSLFetchNameValue(descriptor.options, option->name);
         if (value)
-            add_element(root, option->name, value, option->is_path ? folder : NULL);
+            add_element(root, option->name, value, option->is_path ? folder : nullptr);
     }
     char partial[FN_MAX_PATH] = "";
     fn_trap trap;

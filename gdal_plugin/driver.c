@@ -28,10 +28,10 @@ static char **merged(char **options, CSLConstList overrides) {
 
 fn_map *fn_driver_open(const char *name, CSLConstList options, fn_error *error) {
     if (!fn_check_not_imagery(name, error))
-        return NULL;
+        return nullptr;
     const bool prefixed = STARTS_WITH_CI(name, FN_PREFIX);
-    fn_descriptor descriptor = {.imagery = prefixed ? imagery_in(name) : NULL};
-    fn_map *map = NULL;
+    fn_descriptor descriptor = {.imagery = prefixed ? imagery_in(name) : nullptr};
+    fn_map *map = nullptr;
     if (prefixed
             ? *descriptor.imagery || fn_fail(error, "name the imagery after " FN_PREFIX ", without a space")
             : fn_descriptor_read(name, &descriptor, error)) {
@@ -44,12 +44,12 @@ fn_map *fn_driver_open(const char *name, CSLConstList options, fn_error *error) 
     if (!map || fn_guard_command(map, name, error))
         return map;
     fn_map_release(map);
-    return NULL;
+    return nullptr;
 }
 
 static const char *vrt_text(GDALDatasetH raster) {
-    const bool is_vrt = raster && fn_has_driver(raster, (const char *[]){"VRT", NULL});
-    const char *const *xml = is_vrt ? (const char *const *)GDALGetMetadata(raster, "xml:VRT") : NULL;
+    const bool is_vrt = raster && fn_has_driver(raster, (const char *[]){"VRT", nullptr});
+    const char *const *xml = is_vrt ? (const char *const *)GDALGetMetadata(raster, "xml:VRT") : nullptr;
     return xml && xml[0] ? xml[0] : "";
 }
 
@@ -57,8 +57,8 @@ static const char *vrt_text(GDALDatasetH raster) {
 static bool check_stored(GDALDatasetH source, fn_error *error) {
     const char *name = GDALGetDescription(source);
     GDALDriverH driver = GDALGetDatasetDriver(source);
-    const bool in_memory = !*name || !driver || fn_has_driver(source, (const char *[]){"MEM", NULL});
-    GDALDatasetH stored = in_memory ? NULL : GDALOpenEx(name, GDAL_OF_RASTER, NULL, NULL, NULL);
+    const bool in_memory = !*name || !driver || fn_has_driver(source, (const char *[]){"MEM", nullptr});
+    GDALDatasetH stored = in_memory ? nullptr : GDALOpenEx(name, GDAL_OF_RASTER, nullptr, nullptr, nullptr);
     const bool same = stored && GDALGetRasterXSize(stored) == GDALGetRasterXSize(source) &&
                       GDALGetDatasetDriver(stored) == driver && !strcmp(vrt_text(stored), vrt_text(source));
     if (stored)
@@ -80,7 +80,7 @@ bool fn_driver_create(const char *path, GDALDatasetH source, const fn_map *sourc
                       fn_error *error) {
     if (!source_map && !check_stored(source, error))
         return false;
-    char **all = merged(source_map ? CSLDuplicate(source_map->option_list) : NULL, options);
+    char **all = merged(source_map ? CSLDuplicate(source_map->option_list) : nullptr, options);
     /* Its warnings come when the new file is opened. */
     CPLPushErrorHandler(CPLQuietErrorHandler);
     fn_map *map =
@@ -96,13 +96,13 @@ bool fn_driver_create(const char *path, GDALDatasetH source, const fn_map *sourc
 }
 
 static bool check_replaceable(const char *path, fn_error *error) {
-    static const char *const OURS[] = {FN_DRIVER_NAME, NULL};
-    return !fn_file_exists(path) || GDALIdentifyDriverEx(path, GDAL_OF_RASTER, OURS, NULL) ||
+    static const char *const OURS[] = {FN_DRIVER_NAME, nullptr};
+    return !fn_file_exists(path) || GDALIdentifyDriverEx(path, GDAL_OF_RASTER, OURS, nullptr) ||
            fn_fail(error, "%s exists, and is not a .frednet file", path);
 }
 
 bool fn_driver_copy(const char *to, const char *from, fn_error *error) {
-    fn_descriptor descriptor = {0};
+    fn_descriptor descriptor = {};
     const bool ok = (!fn_same_file(to, from) || fn_fail(error, "%s and %s are the same file", to, from)) &&
                     check_replaceable(to, error) && fn_descriptor_read(from, &descriptor, error) &&
                     write_in_place(descriptor, to, error);

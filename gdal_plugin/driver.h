@@ -3,7 +3,7 @@
 
 #include "gdal_plugin/map.h"
 
-/* Costs nothing: every GDAL program asks this about every file. `header` may be NULL. */
+/* Costs nothing: every GDAL program asks this about every file. `header` may be null. */
 bool fn_driver_identify(const char *name, const char *header);
 
 /* Opens FREDNET:name or a descriptor. Options that are given here override a descriptor's. */

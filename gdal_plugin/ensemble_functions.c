@@ -36,9 +36,9 @@ static bool read_arguments(ensemble *e, CSLConstList arguments, fn_error *error)
  * source does not cover with the band's nodata, or with zero. */
 static void combine(const ensemble *e, size_t first, int count, bool wants_class, double *results) {
     const int size = GDALGetDataTypeSizeBytes(e->type), maps = e->source_count / e->classes;
-    float best[RUN_PIXELS] = {0}, sums[RUN_PIXELS], values[RUN_PIXELS];
-    int winners[RUN_PIXELS] = {0};
-    bool invalid[RUN_PIXELS] = {0};
+    float best[RUN_PIXELS] = {}, sums[RUN_PIXELS], values[RUN_PIXELS];
+    int winners[RUN_PIXELS] = {};
+    bool invalid[RUN_PIXELS] = {};
     for (int k = 0; k < e->classes; k++) {
         memset(sums, 0, sizeof sums);
         for (int source = k; source < e->source_count; source += e->classes) {

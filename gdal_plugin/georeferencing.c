@@ -9,7 +9,7 @@
 
 struct fn_surveyor {
     fn_locator locator;
-    OGRCoordinateTransformationH unproject; /* NULL on a plane */
+    OGRCoordinateTransformationH unproject; /* null on a plane */
     struct geod_geodesic ellipsoid;
     double unit; /* in degrees; on a plane, in metres. 0 if the system has no ellipsoid to be found */
 };
@@ -22,24 +22,24 @@ static bool read_geotransform(GDALDatasetH raster, double t[6]) {
 fn_locator fn_locator_open(GDALDatasetH raster) {
     double transform[6];
     const char *height = GDALGetMetadataItem(raster, "HEIGHT_OFF", "RPC");
-    char **options = NULL;
-    OGRSpatialReferenceH crs = NULL;
-    fn_locator locator = {0};
+    char **options = nullptr;
+    OGRSpatialReferenceH crs = nullptr;
+    fn_locator locator = {};
     if (read_geotransform(raster, transform)) {
-        options = CSLSetNameValue(NULL, "SRC_METHOD", "GEOTRANSFORM");
+        options = CSLSetNameValue(nullptr, "SRC_METHOD", "GEOTRANSFORM");
         crs = GDALGetSpatialRef(raster);
     } else if (GDALGetGCPCount(raster) > 0) {
-        options = CSLSetNameValue(NULL, "SRC_METHOD", "GCP_POLYNOMIAL");
+        options = CSLSetNameValue(nullptr, "SRC_METHOD", "GCP_POLYNOMIAL");
         crs = GDALGetGCPSpatialRef(raster);
     } else if (height) {
-        options = CSLSetNameValue(CSLSetNameValue(NULL, "SRC_METHOD", "RPC"), "RPC_HEIGHT", height);
+        options = CSLSetNameValue(CSLSetNameValue(nullptr, "SRC_METHOD", "RPC"), "RPC_HEIGHT", height);
         locator.crs = OSRNewSpatialReference(SRS_WKT_WGS84_LAT_LONG);
         OSRSetAxisMappingStrategy(locator.crs, OAMS_TRADITIONAL_GIS_ORDER);
     }
     if (crs)
         locator.crs = OSRClone(crs);
     if (options)
-        locator.transformer = GDALCreateGenImgProjTransformer2(raster, NULL, options);
+        locator.transformer = GDALCreateGenImgProjTransformer2(raster, nullptr, options);
     CSLDestroy(options);
     return locator;
 }
@@ -58,7 +58,7 @@ void fn_locator_close(fn_locator locator) {
 }
 
 static OGRCoordinateTransformationH unprojection_to(OGRSpatialReferenceH crs, const char *geographic) {
-    OGRSpatialReferenceH target = OSRNewSpatialReference(NULL);
+    OGRSpatialReferenceH target = OSRNewSpatialReference(nullptr);
     OSRSetFromUserInput(target, geographic);
     OSRSetAxisMappingStrategy(target, OAMS_TRADITIONAL_GIS_ORDER);
     OGRCoordinateTransformationH unproject = OCTNewCoordinateTransformation(crs, target);
@@ -67,8 +67,8 @@ static OGRCoordinateTransformationH unprojection_to(OGRSpatialReferenceH crs, co
 }
 
 OGRCoordinateTransformationH fn_open_unprojection(OGRSpatialReferenceH crs, double x, double y) {
-    OGRCoordinateTransformationH shifted = fn_is_on_earth(crs) ? unprojection_to(crs, "EPSG:4326") : NULL;
-    if (!shifted || OCTTransform(shifted, 1, &x, &y, NULL))
+    OGRCoordinateTransformationH shifted = fn_is_on_earth(crs) ? unprojection_to(crs, "EPSG:4326") : nullptr;
+    if (!shifted || OCTTransform(shifted, 1, &x, &y, nullptr))
         return shifted;
     OCTDestroyCoordinateTransformation(shifted);
     return unprojection_to(crs, "+proj=longlat +ellps=WGS84"); /* which names no datum */
@@ -89,9 +89,9 @@ static void find_ellipsoid(fn_surveyor *s) {
         return;
     OSRSetAxisMappingStrategy(geographic, OAMS_TRADITIONAL_GIS_ORDER);
     s->unproject = OCTNewCoordinateTransformation(s->locator.crs, geographic);
-    s->unit = s->unproject ? OSRGetAngularUnits(geographic, NULL) * 180 / M_PI : 0;
-    const double inverse_flattening = OSRGetInvFlattening(geographic, NULL);
-    geod_init(&s->ellipsoid, OSRGetSemiMajor(geographic, NULL),
+    s->unit = s->unproject ? OSRGetAngularUnits(geographic, nullptr) * 180 / M_PI : 0;
+    const double inverse_flattening = OSRGetInvFlattening(geographic, nullptr);
+    geod_init(&s->ellipsoid, OSRGetSemiMajor(geographic, nullptr),
               inverse_flattening > 0 ? 1 / inverse_flattening : 0);
     OSRRelease(geographic);
 }
@@ -101,14 +101,14 @@ fn_surveyor *fn_surveyor_open(GDALDatasetH raster, bool *assumed) {
     *assumed = !locator.crs && looks_metric(raster);
     if (!locator.transformer || (!locator.crs && !*assumed)) {
         fn_locator_close(locator);
-        return NULL;
+        return nullptr;
     }
     fn_surveyor *s = CPLCalloc(1, sizeof *s);
     s->locator = locator;
     if (locator.crs && !OSRIsLocal(locator.crs))
         find_ellipsoid(s);
     else
-        s->unit = locator.crs ? OSRGetLinearUnits(locator.crs, NULL) : 1;
+        s->unit = locator.crs ? OSRGetLinearUnits(locator.crs, nullptr) : 1;
     return s;
 }
 
@@ -123,15 +123,15 @@ void fn_surveyor_close(fn_surveyor *s) {
 
 bool fn_survey(const fn_surveyor *s, double column, double row, double across, double down,
                fn_ground_step *step) {
-    double x[] = {column, column + across}, y[] = {row, row + down}, z[2] = {0};
+    double x[] = {column, column + across}, y[] = {row, row + down}, z[2] = {};
     int found[2];
     if (!GDALGenImgProjTransform(s->locator.transformer, FALSE, 2, x, y, z, found) || !found[0] || !found[1])
         return false;
-    if (s->unproject && (!OCTTransformEx(s->unproject, 2, x, y, NULL, found) || !found[0] || !found[1]))
+    if (s->unproject && (!OCTTransformEx(s->unproject, 2, x, y, nullptr, found) || !found[0] || !found[1]))
         return false;
     if (s->unproject)
         geod_inverse(&s->ellipsoid, y[0] * s->unit, x[0] * s->unit, y[1] * s->unit, x[1] * s->unit,
-                     &step->metres, &step->azimuth, NULL);
+                     &step->metres, &step->azimuth, nullptr);
     else
         *step = (fn_ground_step){hypot(x[1] - x[0], y[1] - y[0]) * s->unit,
                                  atan2(x[1] - x[0], y[1] - y[0]) * 180 / M_PI};
@@ -140,7 +140,7 @@ bool fn_survey(const fn_surveyor *s, double column, double row, double across, d
 
 bool fn_ground_resolution(GDALDatasetH raster, double metres[2], bool *assumed, fn_error *error) {
     const double column = GDALGetRasterXSize(raster) / 2.0, row = GDALGetRasterYSize(raster) / 2.0;
-    fn_ground_step across = {0}, down = {0};
+    fn_ground_step across = {}, down = {};
     fn_trap trap;
     fn_trap_begin(&trap);
     fn_surveyor *surveyor = fn_surveyor_open(raster, assumed);
@@ -161,7 +161,7 @@ bool fn_choose_ratios(const char *name, const double ground[2], double gsd, fn_r
     for (int axis = 0; axis < 2; axis++) {
         const double factor = gsd / ground[axis];
         const bool plausible = factor > 0.5 / FN_MAX_COARSER && factor < 2 * FN_MAX_FINER;
-        const fn_ratio ratio = ratios[axis] = plausible ? fn_ratio_near(factor) : (fn_ratio){0};
+        const fn_ratio ratio = ratios[axis] = plausible ? fn_ratio_near(factor) : (fn_ratio){};
         if (!plausible || ratio.source > FN_MAX_FINER * ratio.model ||
             ratio.model > FN_MAX_COARSER * ratio.source)
             return fn_fail(error,

@@ -10,8 +10,8 @@
 
 /* Between a raster's pixels and its coordinate system, by its geotransform, control points or RPCs. */
 typedef struct fn_locator {
-    void *transformer;        /* for GDALGenImgProjTransform; NULL if the raster has none of these */
-    OGRSpatialReferenceH crs; /* NULL if the raster names none */
+    void *transformer;        /* for GDALGenImgProjTransform; null if the raster has none of these */
+    OGRSpatialReferenceH crs; /* null if the raster names none */
 } fn_locator;
 
 fn_locator fn_locator_open(GDALDatasetH raster);
@@ -25,7 +25,7 @@ static inline bool fn_is_on_earth(OGRSpatialReferenceH crs) {
     return crs && !OSRIsLocal(crs);
 }
 
-/* To longitude and latitude on WGS 84, for outlines near (x, y). NULL for a system that is not on the earth.
+/* To longitude and latitude on WGS 84, for outlines near (x, y). null for a system that is not on the earth.
  * Where the datum's shift needs a grid that PROJ cannot fetch, an outline does without it. */
 OGRCoordinateTransformationH fn_open_unprojection(OGRSpatialReferenceH crs, double x, double y);
 
@@ -36,7 +36,7 @@ typedef struct fn_ground_step {
     double metres, azimuth; /* in degrees */
 } fn_ground_step;
 
-/* NULL if the raster is not located. `assumed` is as below. */
+/* null if the raster is not located. `assumed` is as below. */
 fn_surveyor *fn_surveyor_open(GDALDatasetH raster, bool *assumed);
 void fn_surveyor_close(fn_surveyor *surveyor);
 /* The step from a place to the one that many pixels across and down. False if either is off the globe. */

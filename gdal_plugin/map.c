@@ -21,11 +21,11 @@ fn_model *fn_load_model(const char *path, fn_error *error) {
     const bool found = VSIStatL(path, &status) == 0;
     if (found && VSI_ISREG(status.st_mode) && !STARTS_WITH(path, "/vsi"))
         return fn_model_open(path, error);
-    VSILFILE *file = found && !VSI_ISDIR(status.st_mode) ? VSIFOpenL(path, "rb") : NULL;
+    VSILFILE *file = found && !VSI_ISDIR(status.st_mode) ? VSIFOpenL(path, "rb") : nullptr;
     if (!file) {
         const int cause = found && VSI_ISDIR(status.st_mode) ? EISDIR : errno ? errno : ENOENT;
         fn_error_set(error, "cannot open the model %s: %s", path, VSIStrerror(cause));
-        return NULL;
+        return nullptr;
     }
     fn_model *model =
         fn_model_read((fn_stream){read_file, file, .size = (uint64_t)status.st_size}, path, error);
@@ -37,7 +37,7 @@ fn_model *fn_load_named_model(const char *name, fn_error *error) {
     char installed[FN_MAX_PATH];
     if (!EQUAL(name, FN_DEFAULT_MODEL_WORD))
         return fn_load_model(name, error);
-    return fn_default_model_path(installed, error) ? fn_load_model(installed, error) : NULL;
+    return fn_default_model_path(installed, error) ? fn_load_model(installed, error) : nullptr;
 }
 
 /* Absolute paths hold when the program changes its folder. */
@@ -49,7 +49,7 @@ static bool take_options(fn_map *map, CSLConstList list, fn_error *error) {
         const char *text = map->options.text[id];
         if (text == option->fallback)
             continue;
-        char *value = option->is_path ? fn_absolute_name(text, NULL) : CPLStrdup(text);
+        char *value = option->is_path ? fn_absolute_name(text, nullptr) : CPLStrdup(text);
         map->option_list = CSLSetNameValue(map->option_list, option->name, value);
         CPLFree(value);
     }
@@ -63,7 +63,7 @@ static bool open_model(fn_map *map, fn_error *error) {
         return false;
     map->model_path = CPLStrdup(given ? given : installed);
     map->model = fn_load_model(map->model_path, error);
-    return map->model != NULL;
+    return map->model != nullptr;
 }
 
 static bool choose_tiling(fn_map *map, fn_error *error) {
@@ -131,7 +131,7 @@ static bool prepare_cache_folder(const char *folder, fn_error *error) {
 
 static bool open_mapper(fn_map *map, fn_source source, bool reads_freely, fn_error *error) {
     const char *archive = map->options.text[FN_OPTION_CACHE_DIR],
-               *budget = CPLGetConfigOption("FREDNET_CACHEMAX", NULL);
+               *budget = CPLGetConfigOption("FREDNET_CACHEMAX", nullptr);
     double megabytes = DEFAULT_CACHE_MEGABYTES;
     if (budget &&
         !(fn_parse_numbers(budget, &megabytes, 1) == 1 && megabytes >= 0 && megabytes <= MAX_CACHE_MEGABYTES))
@@ -144,11 +144,11 @@ static bool open_mapper(fn_map *map, fn_source source, bool reads_freely, fn_err
                                          .source = source,
                                          .threads = map->options.threads,
                                          .cache_bytes = (size_t)(megabytes * FN_MEGABYTE),
-                                         .spill_folder = CPLGetConfigOption("CPL_TMPDIR", NULL),
+                                         .spill_folder = CPLGetConfigOption("CPL_TMPDIR", nullptr),
                                          .archive_folder = archive,
                                          .reads_freely = reads_freely};
     map->mapper = fn_mapper_open(&settings, error);
-    return map->mapper != NULL;
+    return map->mapper != nullptr;
 }
 
 static void choose_bands(fn_map *map) {
@@ -171,7 +171,7 @@ static fn_map *allocate(fn_error *error) {
 static fn_map *kept_if(bool ok, fn_map *map) {
     if (!ok)
         fn_map_release(map);
-    return ok ? map : NULL;
+    return ok ? map : nullptr;
 }
 
 fn_map *fn_map_open_blank(CSLConstList options, fn_error *error) {
@@ -195,7 +195,7 @@ fn_map *fn_map_open(const char *imagery, CSLConstList options, fn_error *error) 
 static fn_map *copy_blank(const fn_map *blank, fn_error *error) {
     fn_map *map = allocate(error);
     if (!map)
-        return NULL;
+        return nullptr;
     fn_lock(&fn_shared);
     map->model = blank->model;
     map->model->references++;
@@ -222,7 +222,7 @@ fn_map *fn_map_open_joined(const fn_map *blank, const fn_grid *grid, fn_source s
                            fn_device_request device, fn_error *error) {
     fn_map *map = copy_blank(blank, error);
     if (!map)
-        return NULL;
+        return nullptr;
     map->imagery.handles.name = CPLStrdup("the mosaic");
     map->options.device = device;
     map->grid = *grid;
@@ -260,7 +260,7 @@ const fn_device_choice *fn_map_start(fn_map *map, fn_error *error) {
 
 /* Mosaics may hold mosaics. */
 static bool raster_uses_file(GDALDatasetH raster, const char *path, int depth) {
-    static const char *const VRT[] = {"VRT", NULL};
+    static const char *const VRT[] = {"VRT", nullptr};
     char **files = GDALGetFileList(raster);
     bool uses = false;
     for (int i = 0; !uses && files && files[i]; i++) {
@@ -268,7 +268,7 @@ static bool raster_uses_file(GDALDatasetH raster, const char *path, int depth) {
         uses = fn_same_file(file, path);
         CPLFree(file);
         const bool nested = !uses && depth > 0 && strcmp(files[i], GDALGetDescription(raster)) != 0;
-        GDALDatasetH inner = nested ? GDALOpenEx(files[i], GDAL_OF_RASTER, VRT, NULL, NULL) : NULL;
+        GDALDatasetH inner = nested ? GDALOpenEx(files[i], GDAL_OF_RASTER, VRT, nullptr, nullptr) : nullptr;
         if (inner) {
             uses = raster_uses_file(inner, path, depth - 1);
             GDALClose(inner);

@@ -19,7 +19,7 @@ const char *fn_map_setting(const fn_map *map, fn_option_id id, char text[FN_SETT
         return list_bands(recipe, text);
     case FN_OPTION_SCALE:
         CPLsnprintf(text, FN_SETTING_TEXT, "%.9g,%.9g", recipe->scale_range[0], recipe->scale_range[1]);
-        return recipe->scales ? text : NULL;
+        return recipe->scales ? text : nullptr;
     case FN_OPTION_GSD:
         CPLsnprintf(text, FN_SETTING_TEXT, "%.9g", map->gsd);
         return map->gsd > 0 ? text : "NATIVE";
@@ -30,7 +30,7 @@ const char *fn_map_setting(const fn_map *map, fn_option_id id, char text[FN_SETT
     case FN_OPTION_MAX_READ:
     case FN_OPTION_NUM_THREADS:
     case FN_OPTION_CACHE_DIR:
-        return NULL;
+        return nullptr;
     default: {
         const int choice =
             map->options.text[id] ? fn_find_word(fn_option_table[id].choices, map->options.text[id]) : -1;
@@ -44,13 +44,13 @@ static void record_provenance(const fn_map *map, GDALDatasetH raster) {
     for (int id = 0; id < FN_OPTION_COUNT; id++) {
         const char *value = fn_map_setting(map, (fn_option_id)id, text);
         if (value)
-            GDALSetMetadataItem(raster, CPLSPrintf("FREDNET_%s", fn_option_table[id].name), value, NULL);
+            GDALSetMetadataItem(raster, CPLSPrintf("FREDNET_%s", fn_option_table[id].name), value, nullptr);
     }
     fn_hash_text(map->model->file.hash, text);
-    GDALSetMetadataItem(raster, FN_MODEL_HASH_KEY, text, NULL);
+    GDALSetMetadataItem(raster, FN_MODEL_HASH_KEY, text, nullptr);
     if (*map->model->metadata.credit)
-        GDALSetMetadataItem(raster, "FREDNET_MODEL_CREDIT", map->model->metadata.credit, NULL);
-    GDALSetMetadataItem(raster, "FREDNET_VERSION", FN_VERSION, NULL);
+        GDALSetMetadataItem(raster, "FREDNET_MODEL_CREDIT", map->model->metadata.credit, nullptr);
+    GDALSetMetadataItem(raster, "FREDNET_VERSION", FN_VERSION, nullptr);
 }
 
 void fn_map_describe(const fn_map *map, int x, int y, GDALDatasetH raster) {
@@ -71,6 +71,6 @@ void fn_map_describe_bands(const fn_map *map, GDALDatasetH raster) {
         else
             GDALSetRasterNoDataValue(band, map->nodata);
         if (output == FN_OUTPUT_PROBABILITIES)
-            GDALSetMetadataItem(band, "CLASS_VALUE", CPLSPrintf("%d", map->legend.entries[i].value), NULL);
+            GDALSetMetadataItem(band, "CLASS_VALUE", CPLSPrintf("%d", map->legend.entries[i].value), nullptr);
     }
 }

@@ -5,7 +5,7 @@
 
 enum { FN_SETTING_TEXT = 256 };
 
-/* The value that an option has in effect, or NULL if it has none or does not affect the pixels. */
+/* The value that an option has in effect, or null if it has none or does not affect the pixels. */
 const char *fn_map_setting(const fn_map *map, fn_option_id id, char text[FN_SETTING_TEXT]);
 
 /* Gives georeferencing, legend, nodata and provenance to a raster that has the map's bands, and holds the

@@ -51,7 +51,7 @@ static int first_from(fn_samples samples, int pixel) {
 /* `line` is the patch's line, and `origin` the column at which it starts. */
 static void copy_run(const delivery *d, const void *line, int origin, int first, int count, char *to) {
     const fn_request *request = d->request;
-    const int *picks = request->columns.picks ? request->columns.picks + first : NULL;
+    const int *picks = request->columns.picks ? request->columns.picks + first : nullptr;
     const int offset = request->columns.first + first - origin, space = (int)request->pixel_space;
     if (d->product.output == FN_OUTPUT_CLASSES) {
         const unsigned char *indices = line;
@@ -153,7 +153,7 @@ static fn_recent *swap_recent(fn_map *map, fn_recent *recent) {
 
 /* Blending one line costs as much as blending several, so make several: as many as need no other tiles. */
 static bool read_thin(fn_map *map, delivery *d, int most_lines, fn_error *error) {
-    fn_recent *recent = swap_recent(map, NULL);
+    fn_recent *recent = swap_recent(map, nullptr);
     bool ok = true;
     if (!recent || !contains(recent->window, d->window)) {
         const fn_window region = d->request->intent.region;

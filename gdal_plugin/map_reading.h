@@ -24,7 +24,7 @@ typedef struct fn_request {
     void *buffer;
     GDALDataType type;
     GSpacing pixel_space, line_space, band_space;
-    GDALProgressFunc progress; /* may be NULL; returning false stops the read */
+    GDALProgressFunc progress; /* may be null; returning false stops the read */
     void *progress_context;
     fn_intent intent;
 } fn_request;

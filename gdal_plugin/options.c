@@ -42,7 +42,7 @@ const fn_option fn_option_table[FN_OPTION_COUNT] = {
 
 /* GDAL hands these to any driver. */
 static const char *const GENERAL_OPTIONS[] = {FN_POSITIONS_OPTION, "OVERVIEW_LEVEL", "VALIDATE_OPEN_OPTIONS",
-                                              "ROOT_PATH", NULL};
+                                              "ROOT_PATH", nullptr};
 
 int fn_option_find(const char *name) {
     for (int id = 0; id < FN_OPTION_COUNT; id++)
@@ -143,7 +143,7 @@ static bool collect(CSLConstList list, fn_options *options, fn_error *error) {
         options->text[id] = fn_option_table[id].fallback;
     bool ok = true;
     for (; ok && list && *list; list++) {
-        char *name = NULL;
+        char *name = nullptr;
         const char *value = CPLParseNameValue(*list, &name);
         const int id = name ? fn_option_find(name) : -1;
         if (id >= 0 && *value)
@@ -196,7 +196,7 @@ static void describe(CPLXMLNode *list, const fn_option *option) {
 
 char *fn_options_xml(bool for_opening) {
     CPLXMLNode *list =
-        CPLCreateXMLNode(NULL, CXT_Element, for_opening ? "OpenOptionList" : "CreationOptionList");
+        CPLCreateXMLNode(nullptr, CXT_Element, for_opening ? "OpenOptionList" : "CreationOptionList");
     for (int id = 0; id < FN_OPTION_COUNT; id++)
         describe(list, &fn_option_table[id]);
     if (for_opening)

@@ -31,7 +31,7 @@ typedef enum fn_option_id {
 typedef struct fn_option {
     const char *name, *placeholder, *help;
     const char *fallback;   /* the default, where that is a value */
-    const char *choices[4]; /* NULL if it takes other values */
+    const char *choices[4]; /* null if it takes other values */
     bool is_path;
 } fn_option;
 
@@ -74,7 +74,7 @@ char *fn_options_xml(bool for_opening);
 /* Reads up to `capacity` numbers that commas separate, whatever the locale. Returns how many, or -1. */
 int fn_parse_numbers(const char *text, double *numbers, int capacity);
 
-/* The index of a word, in any letter case, in a list that ends with NULL; or -1. */
+/* The index of a word, in any letter case, in a list that ends with null; or -1. */
 static inline int fn_find_word(const char *const *list, const char *word) {
     return CSLFindString((CSLConstList)list, word);
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static const char *const ARCHIVES[] = {"/vsizip/", "/vsitar/", "/vsigzip/", "/vsi7z/", "/vsirar/", NULL};
+static const char *const ARCHIVES[] = {"/vsizip/", "/vsitar/", "/vsigzip/", "/vsi7z/", "/vsirar/", nullptr};
 
 typedef struct {
     size_t start, length;
@@ -44,11 +44,11 @@ static char *join(const char *folder, const char *path) {
 
 /* "maps/../ortho.tif" would stop working when maps is moved. */
 static char *without_detours(char *path) {
-    char *last = NULL;
+    char *last = nullptr;
     for (char *at = path; (at = strstr(at, "/../")); at++)
         last = at + strlen("/..");
-    char *head = last ? copy_part(path, (part){0, (size_t)(last - path)}) : NULL,
-         *real = head ? realpath(head, NULL) : NULL;
+    char *head = last ? copy_part(path, (part){0, (size_t)(last - path)}) : nullptr,
+         *real = head ? realpath(head, nullptr) : nullptr;
     char *result = real ? join(real, last + 1) : CPLStrdup(path);
     free(real);
     CPLFree(head);
@@ -59,17 +59,17 @@ static char *without_detours(char *path) {
 char *fn_absolute_path(const char *path, const char *folder) {
     if (path[0] == '/')
         return without_detours(CPLStrdup(path));
-    char *current = folder ? NULL : CPLGetCurrentDir();
+    char *current = folder ? nullptr : CPLGetCurrentDir();
     char *result = folder || current ? join(folder ? folder : current, path) : CPLStrdup(path);
     CPLFree(current);
     return without_detours(result);
 }
 
 char *fn_folder_of(const char *file) {
-    char *folder = fn_absolute_path(file, NULL), *slash = strrchr(folder, '/');
+    char *folder = fn_absolute_path(file, nullptr), *slash = strrchr(folder, '/');
     if (slash)
         slash[slash == folder] = '\0';
-    char *real = realpath(folder, NULL);
+    char *real = realpath(folder, nullptr);
     if (real) {
         CPLFree(folder);
         folder = CPLStrdup(real);
@@ -126,7 +126,7 @@ char *fn_absolute_name(const char *name, const char *folder) {
 static size_t length_in_folder(const char *name, part path, const char *folder) {
     for (size_t length = path.length; length > 1; length--) {
         char *ancestor =
-            name[path.start + length - 1] == '/' ? copy_part(name, (part){path.start, length - 1}) : NULL;
+            name[path.start + length - 1] == '/' ? copy_part(name, (part){path.start, length - 1}) : nullptr;
         const bool found = ancestor && fn_same_file(ancestor, folder);
         CPLFree(ancestor);
         if (found)
@@ -151,7 +151,7 @@ char *fn_relative_name(const char *name, const char *folder, int most_steps_up) 
 }
 
 char *fn_file_in_name(const char *name) {
-    char *path = copy_part(name, find_path(name, NULL));
+    char *path = copy_part(name, find_path(name, nullptr));
     if (!archive_prefix(name))
         return path;
     path[strcspn(path, "}")] = '\0';

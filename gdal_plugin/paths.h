@@ -3,12 +3,11 @@
 #pragma once
 
 #include <cpl_string.h>
-#include <stdbool.h>
 
 /* The folder that holds a file, as an absolute path without links. */
 char *fn_folder_of(const char *file);
 
-/* A path made absolute. A relative one starts from `folder`, or from the current folder if that is NULL. */
+/* A path made absolute. A relative one starts from `folder`, or from the current folder if that is null. */
 char *fn_absolute_path(const char *path, const char *folder);
 /* The same for the file inside a dataset name. A name without a file comes back as it is. */
 char *fn_absolute_name(const char *name, const char *folder);

@@ -15,11 +15,11 @@ static const char HOW_TO[] =
 static fn_map *enrolled[TICKETS];
 
 void fn_positions_key(const fn_map *map, char key[FN_HASH_TEXT]) {
-    double t[6] = {0};
+    double t[6] = {};
     GDALGetGeoTransform(fn_imagery_raster(&map->imagery), t);
     const char *text = CPLSPrintf("%d %d %d %g %.10g %.6g %.6g %.10g %.6g %.6g", map->width, map->height,
                                   map->bands, map->nodata, t[0], t[1], t[2], t[3], t[4], t[5]);
-    fn_hash_text(fn_hash_add((fn_hash){0}, text, strlen(text)), key);
+    fn_hash_text(fn_hash_add((fn_hash){}, text, strlen(text)), key);
 }
 
 int fn_positions_enrol(fn_map *map, const char *key, fn_error *error) {
@@ -55,7 +55,7 @@ int fn_positions_enrol(fn_map *map, const char *key, fn_error *error) {
 
 void fn_positions_withdraw(int ticket) {
     fn_lock(&fn_shared);
-    enrolled[ticket] = NULL;
+    enrolled[ticket] = nullptr;
     fn_unlock(&fn_shared);
 }
 
@@ -104,7 +104,7 @@ static bool find_covered(const double *positions, fn_shape size, fn_window *cove
     while (last > first && !is_position(positions[last]))
         last--;
     const int left = (int)(first % size.width), top = (int)(first / size.width);
-    *covered = first == count ? (fn_window){0}
+    *covered = first == count ? (fn_window){}
                               : (fn_window){left, top, (int)(last % size.width) - left + 1,
                                             (int)(last / size.width) - top + 1};
     return first == count || covered->width > 0;
@@ -125,7 +125,7 @@ static bool decode(const fn_map *map, const double *positions, size_t step, int 
         picks[i] = (int)pixel;
         consecutive &= picks[i] == picks[0] + i;
     }
-    *samples = (fn_samples){count, picks[0], consecutive ? NULL : picks};
+    *samples = (fn_samples){count, picks[0], consecutive ? nullptr : picks};
     return true;
 }
 

@@ -22,7 +22,7 @@ static bool has_polygons(OGRLayerH layer) {
 
 /* The named layer, or the only one with polygons. Reports through GDAL. */
 static OGRLayerH choose_layer(GDALDatasetH file, const char *name) {
-    OGRLayerH chosen = NULL;
+    OGRLayerH chosen = nullptr;
     for (int i = 0; i < GDALDatasetGetLayerCount(file); i++) {
         OGRLayerH layer = GDALDatasetGetLayer(file, i);
         if ((name && !EQUAL(name, OGR_L_GetName(layer))) || !has_polygons(layer))
@@ -32,7 +32,7 @@ static OGRLayerH choose_layer(GDALDatasetH file, const char *name) {
                      "its layers %s and %s both have polygons. Name one, as in '%s" FN_LAYER_MARK "%s'",
                      OGR_L_GetName(chosen), OGR_L_GetName(layer), GDALGetDescription(file),
                      OGR_L_GetName(chosen));
-            return NULL;
+            return nullptr;
         }
         chosen = layer;
     }
@@ -51,23 +51,23 @@ char *fn_vector_file_of(const char *name) {
 
 GDALDatasetH fn_vector_open(const char *name, const char **layer_name) {
     char *path = fn_vector_file_of(name);
-    *layer_name = name[strlen(path)] ? name + strlen(path) + strlen(FN_LAYER_MARK) : NULL;
+    *layer_name = name[strlen(path)] ? name + strlen(path) + strlen(FN_LAYER_MARK) : nullptr;
     const bool zipped = EQUAL(CPLGetExtension(path), "zip") && !STARTS_WITH(path, "/vsi");
     GDALDatasetH file = GDALOpenEx(zipped ? CPLSPrintf("/vsizip/%s", path) : path,
-                                   GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, NULL, NULL, NULL);
+                                   GDAL_OF_VECTOR | GDAL_OF_VERBOSE_ERROR, nullptr, nullptr, nullptr);
     CPLFree(path);
     return file;
 }
 
 bool fn_polygon_layer_open(fn_polygon_layer *layer, const char *name, const char *what, fn_error *error) {
-    const char *layer_name = NULL;
+    const char *layer_name = nullptr;
     char action[64];
     fn_trap trap;
     fn_trap_begin(&trap);
     layer->file = fn_vector_open(name, &layer_name);
-    layer->layer = layer->file ? choose_layer(layer->file, layer_name) : NULL;
+    layer->layer = layer->file ? choose_layer(layer->file, layer_name) : nullptr;
     snprintf(action, sizeof action, "use %s", what);
-    return fn_trap_end(&trap, layer->layer != NULL, action, name, error);
+    return fn_trap_end(&trap, layer->layer != nullptr, action, name, error);
 }
 
 void fn_polygon_layer_close(fn_polygon_layer *layer) {
@@ -102,12 +102,12 @@ static bool add_to_index(void *index, OGRFeatureH feature) {
 static bool make_index(fn_polygon_layer *layer) {
     if (!OGR_L_TestCapability(layer->layer, OLCRandomRead)) {
         GDALDriverH memory = GDALGetDriverByName("MEM");
-        if (!GDALGetMetadataItem(memory, GDAL_DCAP_VECTOR, NULL))
+        if (!GDALGetMetadataItem(memory, GDAL_DCAP_VECTOR, nullptr))
             memory = GDALGetDriverByName("Memory");
-        layer->copy = GDALCreate(memory, "", 0, 0, 0, GDT_Unknown, NULL);
-        OGRLayerH copied =
-            layer->copy ? GDALDatasetCopyLayer(layer->copy, layer->layer, OGR_L_GetName(layer->layer), NULL)
-                        : NULL;
+        layer->copy = GDALCreate(memory, "", 0, 0, 0, GDT_Unknown, nullptr);
+        OGRLayerH copied = layer->copy ? GDALDatasetCopyLayer(layer->copy, layer->layer,
+                                                              OGR_L_GetName(layer->layer), nullptr)
+                                       : nullptr;
         if (!copied)
             return false;
         layer->layer = copied;
@@ -116,7 +116,7 @@ static bool make_index(fn_polygon_layer *layer) {
     if (OGR_L_GetExtent(layer->layer, &extent, TRUE) != OGRERR_NONE)
         return false;
     const CPLRectObj bounds = fn_rectangle_of(extent);
-    layer->index = CPLQuadTreeCreate(&bounds, NULL);
+    layer->index = CPLQuadTreeCreate(&bounds, nullptr);
     return take_all(layer->layer, add_to_index, layer->index);
 }
 
@@ -145,6 +145,6 @@ bool fn_polygon_layer_search(fn_polygon_layer *layer, const OGREnvelope *bounds,
         return take_indexed(layer, fn_rectangle_of(*bounds), take, context);
     OGR_L_SetSpatialFilterRect(layer->layer, bounds->MinX, bounds->MinY, bounds->MaxX, bounds->MaxY);
     const bool ok = take_all(layer->layer, take, context);
-    OGR_L_SetSpatialFilter(layer->layer, NULL);
+    OGR_L_SetSpatialFilter(layer->layer, nullptr);
     return ok;
 }

@@ -12,7 +12,7 @@
 
 /* The file in "FILE|layername=NAME". Free it with CPLFree. */
 char *fn_vector_file_of(const char *name);
-/* Opens that file, and points at the layer's name, or gives NULL for it. GDAL reports a failure. */
+/* Opens that file, and points at the layer's name, or gives null for it. GDAL reports a failure. */
 GDALDatasetH fn_vector_open(const char *name, const char **layer_name);
 
 /* Serves one thread at a time. */
@@ -28,7 +28,7 @@ typedef struct fn_polygon_layer {
 bool fn_polygon_layer_open(fn_polygon_layer *layer, const char *name, const char *what, fn_error *error);
 void fn_polygon_layer_close(fn_polygon_layer *layer);
 
-/* Calls `take` for each feature with polygons that may touch `bounds`, or for all of them if that is NULL,
+/* Calls `take` for each feature with polygons that may touch `bounds`, or for all of them if that is null,
  * until it returns false. Many searches cost little more than one. GDAL reports any failure to read. */
 bool fn_polygon_layer_search(fn_polygon_layer *layer, const OGREnvelope *bounds,
                              bool (*take)(void *context, OGRFeatureH feature), void *context);

@@ -11,7 +11,8 @@
 /* A straight edge bends in another coordinate system, so edges are cut into this many across the raster. */
 enum { EDGE_PIECES = 128, BOUNDS_POINTS = 21 };
 /* Of a pixel: an outline that was snapped to the grid comes back from PROJ slightly off it. */
-static const double SNAP = 0.05, BOUNDS_MARGIN = 0.1;
+static constexpr double SNAP = 0.05;
+static constexpr double BOUNDS_MARGIN = 0.1;
 
 typedef struct {
     OGRGeometryH geometry;
@@ -30,9 +31,9 @@ struct fn_polygons {
 /* The raster's surroundings in a layer's coordinates. Nothing beyond them is transformed, since a projection
  * may fail far from its zone. */
 typedef struct {
-    OGRCoordinateTransformationH to_raster; /* NULL if the systems are the same */
+    OGRCoordinateTransformationH to_raster; /* null if the systems are the same */
     OGREnvelope bounds;
-    OGRGeometryH box; /* NULL if the bounds wrap around the antimeridian */
+    OGRGeometryH box; /* null if the bounds wrap around the antimeridian */
 } layer_frame;
 
 typedef struct {
@@ -48,7 +49,7 @@ typedef struct {
 
 static OGREnvelope raster_bounds(const collector *c) {
     const double width = c->polygons->raster.width, height = c->polygons->raster.height;
-    double x[] = {0, width, 0, width}, y[] = {0, 0, height, height}, z[4] = {0};
+    double x[] = {0, width, 0, width}, y[] = {0, 0, height, height}, z[4] = {};
     int located[4];
     GDALGenImgProjTransform(c->locator.transformer, FALSE, 4, x, y, z, located);
     const OGREnvelope tight = {
@@ -62,7 +63,7 @@ static OGRGeometryH box_of(OGREnvelope b) {
     OGRGeometryH ring = OGR_G_CreateGeometry(wkbLinearRing), box = OGR_G_CreateGeometry(wkbPolygon);
     const double x[] = {b.MinX, b.MaxX, b.MaxX, b.MinX, b.MinX},
                  y[] = {b.MinY, b.MinY, b.MaxY, b.MaxY, b.MinY};
-    OGR_G_SetPoints(ring, FN_COUNT(x), x, sizeof *x, y, sizeof *y, NULL, 0);
+    OGR_G_SetPoints(ring, FN_COUNT(x), x, sizeof *x, y, sizeof *y, nullptr, 0);
     OGR_G_AddGeometryDirectly(box, ring);
     return box;
 }
@@ -82,7 +83,7 @@ static bool frame_layer(collector *c, OGRLayerH layer) {
         if (!found || !(frame->to_raster = OCTNewCoordinateTransformation(crs, c->locator.crs)))
             return false;
     }
-    frame->box = b->MinX < b->MaxX && b->MinY < b->MaxY ? box_of(*b) : NULL;
+    frame->box = b->MinX < b->MaxX && b->MinY < b->MaxY ? box_of(*b) : nullptr;
     return true;
 }
 
@@ -112,7 +113,7 @@ static bool keep(const collector *c, OGRGeometryH geometry) {
     }
     OGREnvelope envelope;
     OGR_G_GetEnvelope(geometry, &envelope);
-    OGR_G_AssignSpatialReference(geometry, NULL);
+    OGR_G_AssignSpatialReference(geometry, nullptr);
     all->items[all->count++] =
         (placed_polygon){OGR_G_Clone(geometry), fn_rectangle_of(envelope), OGR_G_Area(geometry), c->value};
     return true;
@@ -145,12 +146,12 @@ static bool collect_feature(void *context, OGRFeatureH feature) {
     OGREnvelope e;
     OGR_G_GetEnvelope(stored, &e);
     const OGREnvelope b = c->frame.bounds;
-    OGRGeometryH geometry = OGR_G_GetLinearGeometry(stored, 0, NULL);
+    OGRGeometryH geometry = OGR_G_GetLinearGeometry(stored, 0, nullptr);
     if (geometry && box && (e.MinX < b.MinX || e.MaxX > b.MaxX || e.MinY < b.MinY || e.MaxY > b.MaxY)) {
         OGR_G_CloseRings(geometry);
         OGRGeometryH valid = OGR_G_MakeValid(geometry);
         OGR_G_DestroyGeometry(geometry);
-        geometry = valid ? OGR_G_Intersection(valid, box) : NULL;
+        geometry = valid ? OGR_G_Intersection(valid, box) : nullptr;
         OGR_G_DestroyGeometry(valid);
     }
     const bool ok = geometry && collect_parts(c, geometry);
@@ -182,8 +183,9 @@ fn_polygons *fn_polygons_read(fn_polygon_layer *layer, GDALDatasetH raster, fn_f
     if (!c.locator.transformer)
         CPLError(CE_Failure, CPLE_AppDefined, "that needs imagery that is georeferenced, and %s is not",
                  GDALGetDescription(raster));
-    const bool ok = c.locator.transformer && frame_layer(&c, layer->layer) &&
-                    fn_polygon_layer_search(layer, c.frame.box ? &c.frame.bounds : NULL, collect_feature, &c);
+    const bool ok =
+        c.locator.transformer && frame_layer(&c, layer->layer) &&
+        fn_polygon_layer_search(layer, c.frame.box ? &c.frame.bounds : nullptr, collect_feature, &c);
     if (c.frame.to_raster)
         OCTDestroyCoordinateTransformation(c.frame.to_raster);
     OGR_G_DestroyGeometry(c.frame.box);
@@ -192,7 +194,7 @@ fn_polygons *fn_polygons_read(fn_polygon_layer *layer, GDALDatasetH raster, fn_f
     if (!fn_trap_end(&trap, ok, "place the polygons of", GDALGetDescription(layer->file),
                      c.refused ? &unheard : error)) {
         fn_polygons_free(polygons);
-        return NULL;
+        return nullptr;
     }
     if (polygons->count)
         qsort(polygons->items, polygons->count, sizeof *polygons->items, compare_values);
@@ -248,7 +250,7 @@ fn_window fn_polygons_window(const fn_polygons *polygons, int value) {
                  bottom = fmin(ceil(all.maxy - SNAP), polygons->raster.height);
     return left < right && top < bottom
                ? (fn_window){(int)left, (int)top, (int)(right - left), (int)(bottom - top)}
-               : (fn_window){0};
+               : (fn_window){};
 }
 
 static void **find_near(const fn_polygons *polygons, fn_lattice at, int *count) {
@@ -266,7 +268,8 @@ bool fn_polygons_may_touch(const fn_polygons *polygons, fn_lattice lattice) {
 static bool burn(fn_lattice at, int count, OGRGeometryH *geometries, double *values, GDALDataType type,
                  void *cells) {
     const fn_shape size = at.size;
-    GDALDatasetH canvas = GDALCreate(GDALGetDriverByName("MEM"), "", size.width, size.height, 1, type, NULL);
+    GDALDatasetH canvas =
+        GDALCreate(GDALGetDriverByName("MEM"), "", size.width, size.height, 1, type, nullptr);
     double placement[] = {at.x, at.cell_width, 0, at.y, 0, at.cell_height};
     int band = 1;
     const CPLRectObj around = {at.x, at.y, at.x + at.cell_width * size.width,
@@ -278,8 +281,8 @@ static bool burn(fn_lattice at, int count, OGRGeometryH *geometries, double *val
             geometries[i] = lighter;
     }
     const bool ok = canvas && GDALSetGeoTransform(canvas, placement) == CE_None &&
-                    GDALRasterizeGeometries(canvas, 1, &band, count, geometries, NULL, NULL, values, NULL,
-                                            NULL, NULL) == CE_None &&
+                    GDALRasterizeGeometries(canvas, 1, &band, count, geometries, nullptr, nullptr, values,
+                                            nullptr, nullptr, nullptr) == CE_None &&
                     GDALRasterIO(GDALGetRasterBand(canvas, 1), GF_Read, 0, 0, size.width, size.height, cells,
                                  size.width, size.height, type, 0, 0) == CE_None;
     if (canvas)

@@ -1,6 +1,5 @@
 #include "gdal_plugin/pruning.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 enum { FEW_POINTS = 1024, SMALLEST_RING = 3 };
@@ -20,7 +19,7 @@ static bool add_pruned_ring(OGRGeometryH polygon, OGRGeometryH ring, CPLRectObj 
     point *p = calloc((size_t)count + 1, sizeof *p);
     if (!p)
         return false;
-    OGR_G_GetPoints(ring, &p->x, sizeof *p, &p->y, sizeof *p, NULL, 0);
+    OGR_G_GetPoints(ring, &p->x, sizeof *p, &p->y, sizeof *p, nullptr, 0);
     int kept = 1;
     for (int i = 1; i < count; i++)
         if (i == count - 1 || !(sides_passed(p[kept - 1], bounds) & sides_passed(p[i], bounds) &
@@ -29,7 +28,7 @@ static bool add_pruned_ring(OGRGeometryH polygon, OGRGeometryH ring, CPLRectObj 
     bool ok = true;
     if (kept >= SMALLEST_RING) {
         OGRGeometryH pruned = OGR_G_CreateGeometry(wkbLinearRing);
-        OGR_G_SetPoints(pruned, kept, &p->x, sizeof *p, &p->y, sizeof *p, NULL, 0);
+        OGR_G_SetPoints(pruned, kept, &p->x, sizeof *p, &p->y, sizeof *p, nullptr, 0);
         ok = OGR_G_GetPointCount(pruned) == kept && OGR_G_AddGeometryDirectly(polygon, pruned) == OGRERR_NONE;
         if (!ok)
             OGR_G_DestroyGeometry(pruned);
@@ -43,11 +42,11 @@ OGRGeometryH fn_prune_polygon(OGRGeometryH polygon, CPLRectObj bounds) {
     int points = 0;
     for (int i = 0; i < rings && points <= FEW_POINTS; i++)
         points += OGR_G_GetPointCount(OGR_G_GetGeometryRef(polygon, i));
-    OGRGeometryH pruned = points > FEW_POINTS ? OGR_G_CreateGeometry(wkbPolygon) : NULL;
+    OGRGeometryH pruned = points > FEW_POINTS ? OGR_G_CreateGeometry(wkbPolygon) : nullptr;
     for (int i = 0; pruned && i < rings; i++)
         if (!add_pruned_ring(pruned, OGR_G_GetGeometryRef(polygon, i), bounds)) {
             OGR_G_DestroyGeometry(pruned);
-            return NULL;
+            return nullptr;
         }
     return pruned;
 }

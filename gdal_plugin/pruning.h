@@ -5,6 +5,6 @@
 #include <cpl_quad_tree.h>
 #include <ogr_api.h>
 
-/* A new polygon with the same inside within `bounds`, which need not be valid outside them. NULL if this one
+/* A new polygon with the same inside within `bounds`, which need not be valid outside them. null if this one
  * has too few points for that to pay, or if memory runs out. */
 OGRGeometryH fn_prune_polygon(OGRGeometryH polygon, CPLRectObj bounds);

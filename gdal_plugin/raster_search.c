@@ -9,12 +9,13 @@
 
 enum { DEEPEST_FOLDER = 64 };
 
-static const char *const RASTERS[] = {"tif", "tiff", "jp2", "jpg", "jpeg", "png", "ecw", "sid", "img", NULL};
+static const char *const RASTERS[] = {"tif", "tiff", "jp2", "jpg", "jpeg",
+                                      "png", "ecw",  "sid", "img", nullptr};
 /* Side-car files, and others that some driver would open. Listing the common ones also saves asking GDAL. */
-static const char *const OTHERS[] = {"ovr", "msk",  "aux",     "rrd",     "xml",     "hdr", "prj", "tfw",
-                                     "jgw", "pgw",  "j2w",     "wld",     "qml",     "csv", "txt", "pdf",
-                                     "svg", "shp",  "shx",     "dbf",     "kml",     "kmz", "zip", "gz",
-                                     "tar", "json", "geojson", "frednet", "parquet", NULL};
+static const char *const OTHERS[] = {"ovr", "msk",  "aux",     "rrd",     "xml",     "hdr",  "prj", "tfw",
+                                     "jgw", "pgw",  "j2w",     "wld",     "qml",     "csv",  "txt", "pdf",
+                                     "svg", "shp",  "shx",     "dbf",     "kml",     "kmz",  "zip", "gz",
+                                     "tar", "json", "geojson", "frednet", "parquet", nullptr};
 
 typedef struct visit {
     const char *folder;
@@ -48,7 +49,7 @@ static bool add(const search *s, const char *path, size_t name_offset) {
 bool fn_holds(const char *name, fn_contents contents) {
     const bool bands = contents == FN_RASTER_BANDS;
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    GDALDatasetH file = GDALOpenEx(name, bands ? GDAL_OF_RASTER : GDAL_OF_VECTOR, NULL, NULL, NULL);
+    GDALDatasetH file = GDALOpenEx(name, bands ? GDAL_OF_RASTER : GDAL_OF_VECTOR, nullptr, nullptr, nullptr);
     const bool holds = file && (bands ? GDALGetRasterCount(file) : GDALDatasetGetLayerCount(file));
     if (file)
         GDALClose(file);
@@ -70,7 +71,7 @@ static bool should_enter(const search *s, const char *folder, const visit *from)
         if (fn_same_file(from->folder, folder))
             return false;
     return !(s->skipped && fn_same_file(folder, s->skipped)) &&
-           !fn_file_exists(CPLFormFilename(folder, "frednet.sqlite", NULL));
+           !fn_file_exists(CPLFormFilename(folder, "frednet.sqlite", nullptr));
 }
 
 static bool search_folder(const search *s, const visit *here) {
@@ -108,7 +109,7 @@ bool fn_find_files(const char *place, const char *skipped, bool (*is_wanted)(con
     if (!length || !fn_is_folder(place))
         return add(&s, place, (size_t)(CPLGetFilename(place) - place));
     const int first = list->count;
-    const bool ok = search_folder(&s, &(visit){place, NULL, 0});
+    const bool ok = search_folder(&s, &(visit){place, nullptr, 0});
     if (list->count > first)
         qsort(list->items + first, (size_t)(list->count - first), sizeof *list->items, compare_names);
     return ok;

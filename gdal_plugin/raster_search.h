@@ -17,7 +17,7 @@ typedef struct fn_raster_list {
 } fn_raster_list;
 
 /* Adds the rasters in a folder and below it, sorted by name; there may be none. It leaves out side-car files,
- * hidden ones, training runs and the folder `skipped`, which may be NULL. A file with a raster's extension
+ * hidden ones, training runs and the folder `skipped`, which may be null. A file with a raster's extension
  * counts even if it is damaged, so that it is not passed over in silence. Any name that is no folder is added
  * as it is. `list` starts zeroed, and is freed after a failure too. */
 bool fn_find_rasters(const char *place, const char *skipped, fn_raster_list *list, fn_error *error);

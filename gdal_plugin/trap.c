@@ -3,7 +3,7 @@
 #include <cpl_error.h>
 #include <string.h>
 
-static _Thread_local fn_trap *innermost;
+static thread_local fn_trap *innermost;
 
 static bool warns_of_lost_pixels(const char *message) {
     return strcasestr(message, "premature end") ||
@@ -19,7 +19,7 @@ static void keep_first(fn_trap *trap, const char *message) {
 /* GDAL quotes the whole statement, which would leave no room for the cause. */
 static const char *without_sql(const char *message) {
     static const char END[] = ") failed: ";
-    const char *end = STARTS_WITH(message, "sqlite3_") ? strstr(message, END) : NULL;
+    const char *end = STARTS_WITH(message, "sqlite3_") ? strstr(message, END) : nullptr;
     return end ? end + strlen(END) : message;
 }
 

@@ -14,7 +14,7 @@ typedef struct fn_watcher {
     void *context;
 } fn_watcher;
 
-__attribute__((format(printf, 2, 3))) static inline void fn_say(fn_watcher watcher, const char *format, ...) {
+[[gnu::format(printf, 2, 3)]] static inline void fn_say(fn_watcher watcher, const char *format, ...) {
     char line[2 * FN_MAX_PATH];
     va_list values;
     va_start(values, format);

@@ -88,7 +88,7 @@ static fn_window choose_frame(const fn_plan *plan, const fn_mosaic *mosaic, fn_c
     fn_hash unused;
     fn_sheet **near = c.view.frame.x || c.view.frame.y
                           ? fn_sheets_under(mosaic, reach_of(plan, &c, &unused), &count)
-                          : NULL;
+                          : nullptr;
     for (int i = 0; i < count; i++) {
         west |= near[i]->window.x < 0;
         north |= near[i]->window.y < 0;
@@ -109,10 +109,10 @@ static fn_hash sum_of(fn_hash a, fn_hash b) {
 
 /* The inputs' order counts only between sheets that overlap. */
 static fn_hash hash_neighbour(fn_sheet **near, int index) {
-    fn_hash beneath = {0};
+    fn_hash beneath = {};
     for (int i = 0; i < index; i++)
         if (fn_area(fn_intersect(near[i]->window, near[index]->window)))
-            beneath = sum_of(beneath, hash_sheet((fn_hash){0}, near[i]));
+            beneath = sum_of(beneath, hash_sheet((fn_hash){}, near[i]));
     return hash_sheet(beneath, near[index]);
 }
 
@@ -120,7 +120,7 @@ fn_context fn_context_of(const fn_plan *plan, fn_sheet *sheet) {
     const fn_mosaic *mosaic = &plan->mosaics[sheet->mosaic];
     fn_context c = {sheet, .view = {.mosaic = sheet->mosaic, .top = -1}};
     c.view.frame = choose_frame(plan, mosaic, c);
-    fn_hash own = {0}, others = {0};
+    fn_hash own = {}, others = {};
     int count;
     fn_sheet **near = fn_sheets_under(mosaic, reach_of(plan, &c, &own), &count);
     for (int i = 0; i < count; i++) {

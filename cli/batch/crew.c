@@ -74,7 +74,7 @@ static void end_turn(void *context) {
     passage *p = c->passages[t->index];
     if (t->index == p->end - 1) {
         fn_map_release(p->map);
-        p->map = NULL;
+        p->map = nullptr;
     }
     fn_lock(&c->monitor);
     t->lane->computing--;
@@ -134,13 +134,13 @@ static void *work(void *context) {
                           ? fn_make_sheet_map(c->plan, &chore->context, computer, &error)
                           : fn_make_part(c->plan, &chore->context, chore->part, computer, &error);
         end_turn(&t);
-        chore->failure = chore->done ? NULL : CPLStrdup(error.message);
+        chore->failure = chore->done ? nullptr : CPLStrdup(error.message);
         const bool goes_on = chore->done || is_a_sheets_fault(c->plan, error.message);
         fn_lock(&c->monitor);
         c->failures = goes_on ? 0 : c->failures + 1;
     }
     fn_unlock(&c->monitor);
-    return NULL;
+    return nullptr;
 }
 
 static int band_of(const fn_plan *plan, const fn_context *context) {
@@ -199,7 +199,7 @@ bool fn_do_chores(const fn_plan *plan, const fn_devices *devices, fn_chore *chor
               FN_MONITOR_INIT,
               .progress = fn_progress_begin("Mapping", plan->quiet)};
     passage *passages = calloc((size_t)count, sizeof *passages);
-    lane lanes[FN_MOST_DEVICES] = {0};
+    lane lanes[FN_MOST_DEVICES] = {};
     for (int i = 0; i < devices->count; i++)
         lanes[i] = (lane){&c, .device = devices->keepers[i]->options.device};
     bool ok = (c.windows && c.passages && passages) || fn_fail_memory(error, "the list of sheets");

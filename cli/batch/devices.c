@@ -6,18 +6,18 @@ static const fn_device_choice *add(fn_devices *devices, const fn_map *blank, fn_
     fn_grid grid;
     fn_map *keeper = fn_grid_plan(&grid, (fn_shape){blank->tiling.tile, blank->tiling.tile}, same, same,
                                   blank->tiling, error)
-                         ? fn_map_open_joined(blank, &grid, (fn_source){0}, request, error)
-                         : NULL;
-    const fn_device_choice *choice = !keeper          ? NULL
+                         ? fn_map_open_joined(blank, &grid, (fn_source){}, request, error)
+                         : nullptr;
+    const fn_device_choice *choice = !keeper          ? nullptr
                                      : devices->count ? fn_mapper_start(keeper->mapper, error)
                                                       : fn_map_start(keeper, error);
     if (choice && devices->count && choice->device.backend == &fn_cpu_backend) {
         *error = choice->reason;
-        choice = NULL;
+        choice = nullptr;
     }
     if (!choice) {
         fn_map_release(keeper);
-        return NULL;
+        return nullptr;
     }
     devices->keepers[devices->count++] = keeper;
     CPLDebug(FN_DRIVER_NAME, "mapping on %s", choice->device.name);
@@ -29,7 +29,7 @@ bool fn_devices_open(fn_devices *devices, const fn_map *blank, int wanted, fn_er
     const fn_device_choice *first = add(devices, blank, request, error);
     if (!first || first->device.backend == &fn_cpu_backend ||
         strchr(blank->options.text[FN_OPTION_DEVICE], ':'))
-        return first != NULL;
+        return first != nullptr;
     for (request.index = 1; request.index < FN_MOST_DEVICES && devices->count < wanted; request.index++) {
         fn_device gpu = {first->device.backend, request.index, .fp32 = request.fp32};
         fn_error cause;

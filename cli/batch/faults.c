@@ -41,7 +41,7 @@ static bool read_through(const fn_plan *plan, const fn_sheet *sheet, fn_error *e
                                                   (fn_window){0, 0, map->width, map->height});
             fn_chunk *chunk =
                 fn_chunk_read(fn_imagery_raster(&map->imagery), &map->imagery.recipe, window, error);
-            ok = chunk != NULL;
+            ok = chunk != nullptr;
             fn_chunk_free(chunk);
             fn_forget_blocks(fn_imagery_raster(&map->imagery));
         }
@@ -51,13 +51,13 @@ static bool read_through(const fn_plan *plan, const fn_sheet *sheet, fn_error *e
 
 static void recall(const fn_plan *plan, fn_sheet *sheet, bool tries_again) {
     char path[FN_MAX_PATH];
-    fn_error cause = {0};
+    fn_error cause = {};
     note_path(plan, sheet, path);
     if (tries_again && read_through(plan, sheet, &cause)) {
         VSIUnlink(path);
         return;
     }
-    FILE *note = tries_again ? NULL : fopen(path, "re");
+    FILE *note = tries_again ? nullptr : fopen(path, "re");
     if (note) {
         cause.message[fread(cause.message, 1, sizeof cause.message - 1, note)] = '\0';
         fclose(note);
@@ -84,7 +84,7 @@ bool fn_leave_out_faults(fn_plan *plan) {
     bool news = false;
     for (fn_sheet *sheet = plan->sheets; sheet < plan->sheets + plan->count; sheet++) {
         news |= sheet->fault && !sheet->left_out;
-        sheet->left_out = sheet->fault != NULL;
+        sheet->left_out = sheet->fault != nullptr;
     }
     return news;
 }

@@ -19,14 +19,14 @@ static bool trace(GDALDatasetH raster, outline *o) {
         o->x[i] = (from[0] + (to[0] - from[0]) * share) * GDALGetRasterXSize(raster);
         o->y[i] = (from[1] + (to[1] - from[1]) * share) * GDALGetRasterYSize(raster);
     }
-    double z[POINTS] = {0};
+    double z[POINTS] = {};
     int located[POINTS];
     const fn_locator locator = fn_locator_open(raster);
     const bool placed = locator.transformer &&
                         GDALGenImgProjTransform(locator.transformer, FALSE, POINTS, o->x, o->y, z, located);
     OGRCoordinateTransformationH unproject =
-        placed ? fn_open_unprojection(locator.crs, o->x[0], o->y[0]) : NULL;
-    bool ok = unproject && OCTTransform(unproject, POINTS, o->x, o->y, NULL);
+        placed ? fn_open_unprojection(locator.crs, o->x[0], o->y[0]) : nullptr;
+    bool ok = unproject && OCTTransform(unproject, POINTS, o->x, o->y, nullptr);
     for (int i = 0; ok && i < POINTS; i++)
         ok = isfinite(o->x[i] + o->y[i]);
     if (unproject)
@@ -75,7 +75,7 @@ void fn_put_footprint(json_object *feature, GDALDatasetH raster) {
     CPLPushErrorHandler(CPLQuietErrorHandler);
     const bool placed = trace(raster, &o);
     CPLPopErrorHandler();
-    json_object *geometry = fn_json_put(feature, "geometry", placed ? json_object_new_object() : NULL);
+    json_object *geometry = fn_json_put(feature, "geometry", placed ? json_object_new_object() : nullptr);
     if (!placed)
         return;
     straighten(&o);

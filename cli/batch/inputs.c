@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-static const char *const LISTS[] = {"txt", "lst", "list", NULL};
+static const char *const LISTS[] = {"txt", "lst", "list", nullptr};
 
 typedef struct {
     fn_raster_list list;
@@ -51,7 +51,7 @@ static char *resolve(const char *name, const char *folder) {
 
 /* A relative name starts from the list's folder or from the current one, whichever has it. */
 static bool find_listed(const char *name, const char *list, const char *out, finds *found, fn_error *error) {
-    char *folder = fn_folder_of(list), *beside = resolve(name, folder), *here = resolve(name, NULL);
+    char *folder = fn_folder_of(list), *beside = resolve(name, folder), *here = resolve(name, nullptr);
     const bool differ = strcmp(beside, here) != 0, is_beside = differ && fn_file_exists(beside);
     const bool ok = (!is_beside || !fn_file_exists(here) || fn_same_file(beside, here) ||
                      fn_fail(error, "%s lists %s, which could be %s or %s: give the whole path", list, name,
@@ -71,8 +71,8 @@ static bool check_count(int count, fn_error *error) {
 /* Leaves only the list's names in the text, each ending with a zero, and returns their number. */
 static int pack_names(char *text) {
     int count = 0;
-    char *end = text, *rest = NULL;
-    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
+    char *end = text, *rest = nullptr;
+    for (char *line = strtok_r(text, "\r\n", &rest); line; line = strtok_r(nullptr, "\r\n", &rest)) {
         const char *name = trimmed(line);
         const size_t size = strlen(name) + 1;
         if (*name && *name != '#') {
@@ -84,10 +84,10 @@ static int pack_names(char *text) {
 }
 
 static bool read_list(const char *path, const char *out, finds *found, fn_error *error) {
-    GByte *text = NULL;
+    GByte *text = nullptr;
     vsi_l_offset bytes = 0;
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    bool ok = VSIIngestFile(NULL, path, &text, &bytes, (GIntBig)FN_MOST_SHEETS * 256) ||
+    bool ok = VSIIngestFile(nullptr, path, &text, &bytes, (GIntBig)FN_MOST_SHEETS * 256) ||
               fn_fail(error, "cannot read the list %s: %s", path,
                       fn_file_exists(path) ? CPLGetLastErrorMsg() : VSIStrerror(ENOENT));
     CPLPopErrorHandler();
@@ -123,10 +123,11 @@ static bool add_sheets(fn_plan *plan, const fn_plan *before, const finds *found,
     for (int i = 0; ok && i < before->count + before->retired; i++)
         ok = note(outputs, CPLSPrintf("%s.tif", before->sheets[i].name), error);
     for (int i = 0; ok && i < found->list.count; i++) {
-        char *source = fn_absolute_name(found->list.items[i].path, NULL), *real = realpath(source, NULL);
+        char *source = fn_absolute_name(found->list.items[i].path, nullptr),
+             *real = realpath(source, nullptr);
         const char *key = real ? real : source;
         const bool wanted = !fn_json_get(seen, key) && !is_own_output(plan, outputs, source);
-        fn_sheet *sheet = wanted ? fn_plan_add_sheet(plan, error) : NULL;
+        fn_sheet *sheet = wanted ? fn_plan_add_sheet(plan, error) : nullptr;
         ok = sheet || !wanted;
         if (sheet) {
             ok = note(seen, key, error);

@@ -16,8 +16,8 @@ static const char *const EXTENSIONS[] = {"https://stac-extensions.github.io/proj
 static void put_times(json_object *properties, GDALDatasetH raster) {
     static const char STYLE[] = "%Y-%m-%dT%H:%M:%SZ";
     char text[32];
-    struct tm now, taken = {0};
-    strftime(text, sizeof text, STYLE, gmtime_r(&(time_t){time(NULL)}, &now));
+    struct tm now, taken = {};
+    strftime(text, sizeof text, STYLE, gmtime_r(&(time_t){time(nullptr)}, &now));
     fn_json_put_text(properties, "created", text);
     const char *acquired = GDALGetMetadataItem(raster, "ACQUISITIONDATETIME", "IMAGERY");
     if (acquired && strptime(acquired, "%Y-%m-%d %H:%M:%S", &taken))
@@ -27,13 +27,14 @@ static void put_times(json_object *properties, GDALDatasetH raster) {
 
 static void put_projection(json_object *properties, GDALDatasetH raster) {
     OGRSpatialReferenceH crs = GDALGetSpatialRef(raster);
-    const char *authority = crs ? OSRGetAuthorityName(crs, NULL) : NULL;
+    const char *authority = crs ? OSRGetAuthorityName(crs, nullptr) : nullptr;
     const bool coded = authority && EQUAL(authority, "EPSG");
     fn_json_put(properties, "proj:epsg",
-                coded ? json_object_new_int64(strtol(OSRGetAuthorityCode(crs, NULL), NULL, 10)) : NULL);
-    char *wkt = NULL;
+                coded ? json_object_new_int64(strtol(OSRGetAuthorityCode(crs, nullptr), nullptr, 10))
+                      : nullptr);
+    char *wkt = nullptr;
     if (crs && !coded)
-        OSRExportToWktEx(crs, &wkt, (const char *[]){"FORMAT=WKT2_2019", NULL});
+        OSRExportToWktEx(crs, &wkt, (const char *[]){"FORMAT=WKT2_2019", nullptr});
     fn_json_put_text(properties, "proj:wkt2", wkt);
     CPLFree(wkt);
     json_object *shape = fn_json_put(properties, "proj:shape", json_object_new_array());
@@ -47,7 +48,7 @@ static void put_projection(json_object *properties, GDALDatasetH raster) {
 
 static json_object *list_classes(const fn_legend *legend, const fn_tally *tally, bool measured) {
     json_object *list = json_object_new_array();
-    for (const fn_class *class = legend->entries; class < legend->entries + legend->count; class ++) {
+    for (const fn_class *class = legend->entries; class < legend->entries + legend->count; class++) {
         const fn_class_area area = fn_tally_of(tally, class->value);
         json_object *entry = fn_json_append(list, json_object_new_object());
         fn_json_put_whole(entry, "value", class->value);
@@ -67,7 +68,7 @@ static void put_record(json_object *properties, const fn_context *context, const
     fn_json_put_text(properties, "frednet:model", fn_map_setting(sheet, FN_OPTION_MODEL, text));
     fn_json_put_hash(properties, "frednet:model_hash", sheet->model->file.hash);
     fn_json_put_hash(properties, "frednet:fingerprint", context->fingerprint);
-    if (!fn_hash_equal(context->gaps, (fn_hash){0}))
+    if (!fn_hash_equal(context->gaps, (fn_hash){}))
         fn_json_put_hash(properties, "frednet:gaps", context->gaps);
     if (sheet->options.output != FN_OUTPUT_CLASSES)
         return;

@@ -26,5 +26,5 @@ typedef struct fn_batch_areas {
     int counted_sheets;
 } fn_batch_areas;
 
-/* Unless the map is stale, adds what it shows in the mosaic to `total`, which may be NULL. */
+/* Unless the map is stale, adds what it shows in the mosaic to `total`, which may be null. */
 fn_freshness fn_item_check(const fn_plan *plan, const fn_context *context, fn_batch_areas *total);

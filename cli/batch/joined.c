@@ -30,8 +30,8 @@ bool fn_mark_imagery(const fn_plan *plan, fn_sheet *sheet, fn_window window, uns
     float *planes =
         malloc(sizeof(float) * (size_t)lines * (size_t)part.width * (size_t)plan->blank->model->graph.bands);
     fn_entry *entry =
-        planes || fn_fail_memory(error, "a sheet's mask") ? fn_sheet_take(plan, sheet, error) : NULL;
-    bool ok = entry != NULL;
+        planes || fn_fail_memory(error, "a sheet's mask") ? fn_sheet_take(plan, sheet, error) : nullptr;
+    bool ok = entry != nullptr;
     for (int top = part.y; ok && top < part.y + part.height; top += lines) {
         const fn_window strip = fn_intersect(part, (fn_window){part.x, top, part.width, lines});
         const fn_source source = fn_imagery_source(&fn_taken_sheet(entry)->imagery);
@@ -81,7 +81,7 @@ static bool paint_over(const fn_plan *plan, fn_sheet *sheet, fn_canvas onto, fn_
     const size_t area = fn_area(own.window);
     if (!area)
         return true;
-    own.planes = onto.planes ? malloc(area * (size_t)bands * sizeof(float)) : NULL;
+    own.planes = onto.planes ? malloc(area * (size_t)bands * sizeof(float)) : nullptr;
     own.states = calloc(2, area);
     const bool ok = ((own.states && (own.planes || !onto.planes)) || fn_fail_memory(error, "the imagery")) &&
                     paint_sheet(plan, sheet, own, error) &&
@@ -103,7 +103,7 @@ static bool covers_any(fn_sheet **sheets, int index) {
 
 /* From the lowest, and without those that are left out. Returns how many remain. */
 static int stack(const fn_joined *joined, fn_sheet **sheets, int count) {
-    fn_sheet *top = NULL;
+    fn_sheet *top = nullptr;
     int kept = 0;
     for (int i = 0; i < count; i++)
         if (sheets[i] - joined->plan->sheets == joined->view.top)

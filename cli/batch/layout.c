@@ -8,19 +8,19 @@
 #include <ogr_srs_api.h>
 
 /* Pixels by which a sheet's corner may miss the grid: world files round. */
-static const double TOLERANCE = 0.01;
+static constexpr double TOLERANCE = 0.01;
 /* From the anchor, so that a mosaic's side stays within the grid's limit. */
-static const double FARTHEST = FN_MAX_MODEL_LENGTH / 4.0;
+static constexpr double FARTHEST = FN_MAX_MODEL_LENGTH / 4.0;
 
 /* Files word one coordinate system in many ways. Returns, for each wording, the first of the same system;
- * NULL without memory. */
+ * null without memory. */
 static int *match_systems(char **systems) {
     const int count = CSLCount(systems);
     OGRSpatialReferenceH *parsed = calloc((size_t)count + 1, sizeof(OGRSpatialReferenceH));
-    int *firsts = parsed ? calloc((size_t)count + 1, sizeof *firsts) : NULL;
-    const char *const loosely[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", NULL};
+    int *firsts = parsed ? calloc((size_t)count + 1, sizeof *firsts) : nullptr;
+    const char *const loosely[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", nullptr};
     for (int i = 0; firsts && i < count; i++) {
-        parsed[i] = count > 1 && *systems[i] ? OSRNewSpatialReference(systems[i]) : NULL;
+        parsed[i] = count > 1 && *systems[i] ? OSRNewSpatialReference(systems[i]) : nullptr;
         int *first = &firsts[i];
         while (*first < i && !(firsts[*first] == *first && parsed[i] && parsed[*first] &&
                                OSRIsSameEx(parsed[i], parsed[*first], loosely)))
@@ -36,7 +36,7 @@ static int *match_systems(char **systems) {
 /* Moves `window` to its place if its three corners lie on the mosaic's grid. */
 static bool fits(const fn_mosaic *mosaic, const fn_mosaic *own, fn_window *window) {
     const double *t = mosaic->transform, *o = own->transform, determinant = t[1] * t[5] - t[2] * t[4];
-    double origin[2] = {0};
+    double origin[2] = {};
     for (int corner = 0; corner < 3; corner++) {
         const double x = corner == 1 ? window->width : 0, y = corner == 2 ? window->height : 0;
         const double east = o[0] - t[0] + x * o[1] + y * o[2], north = o[3] - t[3] + x * o[4] + y * o[5];
@@ -88,10 +88,10 @@ static void anchor(fn_mosaic *mosaic, fn_sheet **sheets) {
 /* One that has the georeferencing of the joined sheets. */
 static GDALDatasetH open_outline(const fn_plan *plan, const fn_mosaic *mosaic, const char *source) {
     if (!mosaic->joins)
-        return GDALOpenEx(source, GDAL_OF_RASTER, NULL, NULL, NULL);
+        return GDALOpenEx(source, GDAL_OF_RASTER, nullptr, nullptr, nullptr);
     const fn_window extent = mosaic->extent;
     GDALDatasetH raster =
-        GDALCreate(GDALGetDriverByName("VRT"), "", extent.width, extent.height, 0, GDT_Byte, NULL);
+        GDALCreate(GDALGetDriverByName("VRT"), "", extent.width, extent.height, 0, GDT_Byte, nullptr);
     double t[6];
     fn_move_geotransform(mosaic->transform, extent.x, extent.y, t);
     if (raster) {
@@ -102,7 +102,7 @@ static GDALDatasetH open_outline(const fn_plan *plan, const fn_mosaic *mosaic, c
 }
 
 static bool choose_resolution(const fn_plan *plan, fn_mosaic *mosaic, const char *source, fn_error *error) {
-    GDALDatasetH raster = mosaic->ground[0] > 0 ? NULL : open_outline(plan, mosaic, source);
+    GDALDatasetH raster = mosaic->ground[0] > 0 ? nullptr : open_outline(plan, mosaic, source);
     const char *name = mosaic->count > 1 ? CPLSPrintf("the mosaic with %.4000s", source) : source;
     char *kept_name = CPLStrdup(name);
     fn_grid grid;
@@ -126,7 +126,7 @@ static bool survey_scale(const fn_plan *plan, const char *imagery, double scale[
     if (map)
         memcpy(scale, map->imagery.recipe.scale_range, 2 * sizeof *scale);
     fn_map_release(map);
-    return map != NULL;
+    return map != nullptr;
 }
 
 static bool survey_joined_scale(const fn_plan *plan, const char **sources, int count, double scale[2],
@@ -136,10 +136,10 @@ static bool survey_joined_scale(const fn_plan *plan, const char **sources, int c
         return survey_scale(plan, sources[0], scale, error);
     fn_trap trap;
     fn_trap_begin(&trap);
-    GDALDatasetH joined = GDALBuildVRT(PATH, count, NULL, sources, NULL, NULL);
+    GDALDatasetH joined = GDALBuildVRT(PATH, count, nullptr, sources, nullptr, nullptr);
     if (joined)
         GDALClose(joined);
-    const bool ok = fn_trap_end(&trap, joined != NULL, "join the sheets around", sources[0], error) &&
+    const bool ok = fn_trap_end(&trap, joined != nullptr, "join the sheets around", sources[0], error) &&
                     survey_scale(plan, PATH, scale, error);
     VSIUnlink(PATH);
     return ok;

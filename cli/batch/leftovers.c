@@ -3,7 +3,7 @@
 #include "cli/output/json.h"
 
 const char *fn_work_tag(const fn_sheet *sheet, char tag[FN_HASH_TEXT]) {
-    fn_hash_text(fn_hash_string((fn_hash){0}, sheet->name), tag);
+    fn_hash_text(fn_hash_string((fn_hash){}, sheet->name), tag);
     return tag;
 }
 

@@ -98,7 +98,7 @@ static bool publish(vrt v, int number, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
     GDALDatasetH raster = GDALCreate(GDALGetDriverByName("VRT"), "", (int)v.all.width, (int)v.all.height,
-                                     blank->bands, blank->type, NULL);
+                                     blank->bands, blank->type, nullptr);
     if (raster) {
         double t[6];
         char hash[FN_HASH_TEXT];
@@ -106,10 +106,10 @@ static bool publish(vrt v, int number, fn_error *error) {
         GDALSetGeoTransform(raster, t);
         GDALSetProjection(raster, v.plan->systems[leader->system]);
         fn_hash_text(blank->model->file.hash, hash);
-        GDALSetMetadataItem(raster, FN_MODEL_HASH_KEY, hash, NULL);
+        GDALSetMetadataItem(raster, FN_MODEL_HASH_KEY, hash, nullptr);
         /* So that overviews and statistics of other maps do not pass for this one's. */
         fn_hash_text(v.contents, hash);
-        GDALSetMetadataItem(raster, "FREDNET_FINGERPRINT", hash, NULL);
+        GDALSetMetadataItem(raster, "FREDNET_FINGERPRINT", hash, nullptr);
         fn_map_describe_bands(blank, raster);
         v.head = CSLGetField(GDALGetMetadata(raster, "xml:VRT"), 0);
     }
@@ -131,10 +131,10 @@ static int next_leader(const fn_plan *plan, const double *pixels, const int *lay
 
 int *fn_layer_mosaics(const fn_plan *plan) {
     double *pixels = calloc((size_t)plan->mosaic_count, sizeof *pixels);
-    int *layers = pixels ? malloc((size_t)plan->mosaic_count * sizeof *layers) : NULL;
+    int *layers = pixels ? malloc((size_t)plan->mosaic_count * sizeof *layers) : nullptr;
     if (!layers) {
         free(pixels);
-        return NULL;
+        return nullptr;
     }
     for (int i = 0; i < plan->mosaic_count; i++)
         layers[i] = FN_NO_LAYER;

@@ -130,7 +130,7 @@ static bool retire(fn_plan *plan, const fn_sheet *old, fn_error *error) {
                             .mosaic = FN_NO_MOSAIC};
         plan->retired++;
     }
-    return sheet != NULL;
+    return sheet != nullptr;
 }
 
 bool fn_name_sheets(fn_plan *plan, const fn_plan *before, char **files, bool overwrite, fn_error *error) {

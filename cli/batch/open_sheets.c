@@ -26,7 +26,7 @@ static fn_cache sheets = {.evict = evict};
 
 static void unlock_and_close(void) {
     open_sheet *list = to_close;
-    to_close = NULL;
+    to_close = nullptr;
     fn_unlock(&fn_shared);
     for (open_sheet *next; list; list = next) {
         next = list->next;
@@ -36,7 +36,7 @@ static void unlock_and_close(void) {
 }
 
 void fn_open_sheets_begin(void) {
-    struct rlimit files = {0};
+    struct rlimit files = {};
     getrlimit(RLIMIT_NOFILE, &files);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
         files.rlim_cur = files.rlim_max;
@@ -64,13 +64,13 @@ static open_sheet *open_one(const fn_plan *plan, fn_sheet *sheet, fn_error *erro
     const fn_mosaic *mosaic = &plan->mosaics[sheet->mosaic];
     const fn_imagery_options options = fn_mosaic_reading(plan, mosaic);
     /* Listing a large folder in search of side-cars costs as much as decoding a small sheet. */
-    CPLSetThreadLocalConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", sheet->one_file ? "TRUE" : NULL);
+    CPLSetThreadLocalConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", sheet->one_file ? "TRUE" : nullptr);
     fn_map *map = fn_map_open_sheet(plan->blank, sheet->source, &options, error);
     if (!map || !((map->width == sheet->window.width && map->height == sheet->window.height) ||
                   fn_fail(error, "%s has changed since the batch was planned", sheet->source))) {
         fn_map_release(map);
         fn_note_fault(plan, sheet, error);
-        return NULL;
+        return nullptr;
     }
     map->gsd = mosaic->ground[0] > 0 ? fn_map_wanted_gsd(map) : 0;
     expect_tiles(mosaic, map);
@@ -81,7 +81,7 @@ static open_sheet *open_one(const fn_plan *plan, fn_sheet *sheet, fn_error *erro
 
 fn_entry *fn_sheet_take(const fn_plan *plan, fn_sheet *sheet, fn_error *error) {
     const ptrdiff_t index = sheet - plan->sheets;
-    const fn_hash key = fn_hash_add((fn_hash){0}, &index, sizeof index);
+    const fn_hash key = fn_hash_add((fn_hash){}, &index, sizeof index);
     fn_lock(&fn_shared);
     fn_entry *entry;
     while ((entry = fn_cache_find(&sheets, key)) && !fn_cache_await(entry))
@@ -98,7 +98,7 @@ fn_entry *fn_sheet_take(const fn_plan *plan, fn_sheet *sheet, fn_error *error) {
                              : 0);
         if (!opened) {
             fn_cache_unpin(&sheets, entry);
-            entry = NULL;
+            entry = nullptr;
         }
     }
     unlock_and_close();

@@ -10,7 +10,7 @@
 #include <math.h>
 
 enum { BLOCK = 512, STEPS = 8 };
-static const double WARP_ERROR = 0.01; /* pixels */
+static constexpr double WARP_ERROR = 0.01; /* pixels */
 
 /* A sheet that lies above the one at hand, and a window of that one which holds all that they share. */
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     bool is_open;
-    OGRCoordinateTransformationH to_degrees; /* NULL if the system is not on the earth */
+    OGRCoordinateTransformationH to_degrees; /* null if the system is not on the earth */
 } unprojection;
 
 typedef struct {
@@ -71,12 +71,12 @@ static CPLRectObj box_of(const audit *a, const fn_sheet *sheet) {
 static fn_window window_under(const audit *a, const fn_sheet *sheet) {
     const int from = system_of(a, sheet), to = system_of(a, a->own);
     if (from != to && !(a->systems[from].to_degrees && a->systems[to].to_degrees))
-        return (fn_window){0};
+        return (fn_window){};
     double upper[6], lower[6];
     transform_of(a, sheet, 0, 0, upper);
     transform_of(a, a->own, 0, 0, lower);
-    void *transformer = GDALCreateGenImgProjTransformer3(from == to ? NULL : a->plan->systems[from], upper,
-                                                         from == to ? NULL : a->plan->systems[to], lower);
+    void *transformer = GDALCreateGenImgProjTransformer3(from == to ? nullptr : a->plan->systems[from], upper,
+                                                         from == to ? nullptr : a->plan->systems[to], lower);
     CPLRectObj box = FN_NO_RECTANGLE;
     for (int row = 0; transformer && row <= STEPS; row++)
         for (int column = 0, located = 0; column <= STEPS; column++) {
@@ -94,7 +94,7 @@ static fn_window window_under(const audit *a, const fn_sheet *sheet) {
                  bottom = fmin(a->own->window.height, round(box.maxy + margin));
     return left < right && top < bottom
                ? (fn_window){(int)left, (int)top, (int)(right - left), (int)(bottom - top)}
-               : (fn_window){0};
+               : (fn_window){};
 }
 
 /* Gives `mark` to the block's pixels whose centres the cover's map has a class for. */
@@ -109,9 +109,9 @@ static bool mark_covered(audit *a, cover above, fn_window block, unsigned char m
     fn_plan_path(a->plan, path, "%s.tif", above.sheet->name);
     fn_trap trap;
     fn_trap_begin(&trap);
-    GDALDatasetH upper = GDALOpenEx(path, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, NULL, NULL, NULL),
+    GDALDatasetH upper = GDALOpenEx(path, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, nullptr, nullptr, nullptr),
                  seen = GDALCreate(GDALGetDriverByName("MEM"), "", part.width, part.height, 1, blank->type,
-                                   NULL);
+                                   nullptr);
     bool ok = upper && seen;
     if (ok) {
         GDALRasterBandH band = GDALGetRasterBand(seen, 1);
@@ -119,7 +119,7 @@ static bool mark_covered(audit *a, cover above, fn_window block, unsigned char m
         GDALFillRaster(band, blank->nodata, 0);
         const int from = system_of(a, above.sheet), to = system_of(a, a->own);
         ok = GDALReprojectImage(upper, a->plan->systems[from], seen, a->plan->systems[to],
-                                GRA_NearestNeighbour, 0, WARP_ERROR, NULL, NULL, NULL) == CE_None &&
+                                GRA_NearestNeighbour, 0, WARP_ERROR, nullptr, nullptr, nullptr) == CE_None &&
              GDALRasterIO(band, GF_Read, 0, 0, part.width, part.height, a->pixels, part.width, part.height,
                           GDT_Float64, 0, 0) == CE_None;
     }
@@ -142,7 +142,7 @@ static bool count_hidden(audit *a, fn_window block, fn_tally *hidden, fn_error *
         for (int i = 0; ok && i < a->cover_count; i++)
             if ((a->covers[i].sheet->mosaic == a->own->mosaic) == own_grid)
                 ok = mark_covered(a, a->covers[i], block, !own_grid, error);
-        any = memchr(a->hidden, 1, fn_area(block)) != NULL;
+        any = memchr(a->hidden, 1, fn_area(block)) != nullptr;
     }
     return ok && (!any || (fn_class_map_read(&a->map, block, a->pixels, error) &&
                            fn_tally_pixels(hidden, &a->map.ground, a->map.format, block, a->pixels, a->hidden,
@@ -151,8 +151,8 @@ static bool count_hidden(audit *a, fn_window block, fn_tally *hidden, fn_error *
 
 static bool give_back(audit *a, fn_window shared, fn_error *error) {
     char path[FN_MAX_PATH];
-    fn_tally hidden = {0};
-    a->map = (fn_class_map){0};
+    fn_tally hidden = {};
+    a->map = (fn_class_map){};
     bool ok =
         fn_class_map_open_unmeasured(&a->map, fn_plan_path(a->plan, path, "%s.tif", a->own->name), error) &&
         fn_ground_measure(&a->map.ground, a->map.raster, a->map.whole, error);
@@ -173,7 +173,7 @@ static bool audit_sheet(audit *a, const fn_sheet *own, fn_error *error) {
     const CPLRectObj box = box_of(a, own);
     int count;
     const fn_sheet **near = (const fn_sheet **)CPLQuadTreeSearch(a->index, &box, &count);
-    fn_window shared = {0};
+    fn_window shared = {};
     a->own = own;
     a->covers = calloc((size_t)count + 1, sizeof *a->covers);
     a->cover_count = 0;
@@ -201,12 +201,12 @@ static void open_to_degrees(const audit *a, const fn_sheet *sheet) {
     unprojection *system = &a->systems[system_of(a, sheet)];
     double t[6];
     transform_of(a, sheet, sheet->window.width / 2, sheet->window.height / 2, t);
-    if (system->is_open &&
-        (!system->to_degrees || OCTTransform(system->to_degrees, 1, &(double){t[0]}, &(double){t[3]}, NULL)))
+    if (system->is_open && (!system->to_degrees ||
+                            OCTTransform(system->to_degrees, 1, &(double){t[0]}, &(double){t[3]}, nullptr)))
         return;
     system->is_open = true;
     const char *text = a->plan->systems[system_of(a, sheet)];
-    OGRSpatialReferenceH crs = *text ? OSRNewSpatialReference(text) : NULL;
+    OGRSpatialReferenceH crs = *text ? OSRNewSpatialReference(text) : nullptr;
     if (!crs)
         return;
     OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
@@ -224,7 +224,7 @@ static bool audit_sheets(audit *a, fn_error *error) {
     for (const fn_sheet *sheet = first; sheet < end; sheet++)
         if (takes_part(a, sheet))
             all = fn_rectangle_around(all, box_of(a, sheet));
-    a->index = CPLQuadTreeCreate(&all, NULL);
+    a->index = CPLQuadTreeCreate(&all, nullptr);
     for (const fn_sheet *sheet = first; sheet < end; sheet++)
         if (takes_part(a, sheet)) {
             const CPLRectObj box = box_of(a, sheet);
@@ -245,7 +245,7 @@ bool fn_subtract_overlaps(const fn_plan *plan, const int *layers, fn_tally *tota
         return true;
     const int count = CSLCount(plan->systems);
     unprojection *systems = calloc((size_t)count, sizeof *systems);
-    audit *a = systems ? calloc(1, sizeof *a) : NULL;
+    audit *a = systems ? calloc(1, sizeof *a) : nullptr;
     if (a)
         a->plan = plan, a->layers = layers, a->total = total, a->systems = systems;
     CPLPushErrorHandler(CPLQuietErrorHandler); /* PROJ complains of places outside a system */

@@ -63,13 +63,13 @@ static bool read_part(const fn_plan *plan, const fn_context *context, int part, 
     fn_trap_begin(&trap);
     GDALDatasetH raster =
         GDALOpenEx(part_path(plan, context, part, path), GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR,
-                   (const char *[]){"GTiff", NULL}, NULL, (const char *[]){NULL});
-    const bool read = raster && GDALDatasetRasterIOEx(raster, GF_Read, shared.x - own.x, shared.y - own.y,
-                                                      shared.width, shared.height,
-                                                      (char *)piece->pixels + (shared.y - all.y) * line +
-                                                          (shared.x - all.x) * size,
-                                                      shared.width, shared.height, blank->type, blank->bands,
-                                                      NULL, size, line, line * all.height, NULL) == CE_None;
+                   (const char *[]){"GTiff", nullptr}, nullptr, (const char *[]){nullptr});
+    const bool read =
+        raster && GDALDatasetRasterIOEx(
+                      raster, GF_Read, shared.x - own.x, shared.y - own.y, shared.width, shared.height,
+                      (char *)piece->pixels + (shared.y - all.y) * line + (shared.x - all.x) * size,
+                      shared.width, shared.height, blank->type, blank->bands, nullptr, size, line,
+                      line * all.height, nullptr) == CE_None;
     if (raster)
         GDALClose(raster);
     const bool ok = fn_trap_end(&trap, read, "read", path, error);

@@ -34,7 +34,7 @@ fn_sheet *fn_plan_add_sheet(fn_plan *plan, fn_error *error) {
     const size_t count = (size_t)plan->count + (size_t)plan->retired;
     if (!fn_reserve(&plan->sheets, &plan->sheet_capacity, count + 1, sizeof *plan->sheets)) {
         fn_error_set(error, "out of memory for the list of sheets");
-        return NULL;
+        return nullptr;
     }
     plan->sheets[count] = (fn_sheet){.mosaic = FN_NO_MOSAIC};
     return &plan->sheets[count];
@@ -44,9 +44,9 @@ fn_mosaic *fn_plan_add_mosaic(fn_plan *plan, fn_error *error) {
     if (!fn_reserve(&plan->mosaics, &plan->mosaic_capacity, (size_t)plan->mosaic_count + 1,
                     sizeof *plan->mosaics)) {
         fn_error_set(error, "out of memory for the list of grids");
-        return NULL;
+        return nullptr;
     }
-    plan->mosaics[plan->mosaic_count] = (fn_mosaic){0};
+    plan->mosaics[plan->mosaic_count] = (fn_mosaic){};
     return &plan->mosaics[plan->mosaic_count++];
 }
 
@@ -71,7 +71,7 @@ static CPLRectObj bounds_of(fn_window window) {
 
 static bool arrange_mosaic(const fn_plan *plan, fn_mosaic *mosaic, fn_error *error) {
     const fn_map *blank = plan->blank;
-    if (!fn_map_choose_ratios(blank, NULL, "a mosaic", mosaic->ground, mosaic->ratios, error))
+    if (!fn_map_choose_ratios(blank, nullptr, "a mosaic", mosaic->ground, mosaic->ratios, error))
         return false;
     const fn_tiling tiling = blank->tiling;
     const size_t tile_bytes =
@@ -81,7 +81,7 @@ static bool arrange_mosaic(const fn_plan *plan, fn_mosaic *mosaic, fn_error *err
     mosaic->band_width = (int)((int64_t)tiles * (tiling.tile - tiling.overlap) * mosaic->ratios[0].source /
                                mosaic->ratios[0].model);
     const CPLRectObj bounds = bounds_of(mosaic->extent);
-    mosaic->index = CPLQuadTreeCreate(&bounds, NULL);
+    mosaic->index = CPLQuadTreeCreate(&bounds, nullptr);
     CPLQuadTreeSetMaxDepth(mosaic->index,
                            fn_min(INDEX_DEPTH, CPLQuadTreeGetAdvisedMaxDepth(mosaic->count) + 2));
     return true;
@@ -124,7 +124,7 @@ static bool order_sheets(fn_plan *plan, fn_error *error) {
 bool fn_plan_arrange(fn_plan *plan, fn_error *error) {
     for (int i = 0; i < plan->mosaic_count; i++) {
         plan->mosaics[i].count = 0;
-        plan->mosaics[i].extent = (fn_window){0};
+        plan->mosaics[i].extent = (fn_window){};
     }
     for (const fn_sheet *sheet = plan->sheets; sheet < plan->sheets + plan->count; sheet++) {
         if (sheet->mosaic == FN_NO_MOSAIC)
@@ -172,7 +172,7 @@ bool fn_plan_make(fn_plan *plan, char **operands, bool overwrite, fn_error *erro
     /* Another shard claims a name before it writes there, so the plan that is read next knows all these. */
     char **files = VSIReadDir(plan->folder);
     fn_plan before = {.folder = plan->folder};
-    fn_mosaic *grids = NULL;
+    fn_mosaic *grids = nullptr;
     const bool ok =
         fn_plan_load(&before, error) && remember_grids(plan, &before, error) &&
         fn_gather_sheets(plan, &before, operands, error) && (grids = fn_survey_sheets(plan, error)) &&

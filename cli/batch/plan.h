@@ -25,7 +25,7 @@ typedef struct fn_sheet {
     fn_hash place;    /* changes with its size and georeferencing */
     int mosaic;       /* FN_NO_MOSAIC if it cannot be opened */
     fn_window window; /* in pixels from the mosaic's anchor */
-    char *fault;      /* why it cannot be mapped, or NULL; guarded by fn_shared while sheets are mapped */
+    char *fault;      /* why it cannot be mapped, or null; guarded by fn_shared while sheets are mapped */
     bool left_out;    /* its fault was known before this round of work, so its neighbours do without it */
     bool searched;    /* found in a folder, and not named */
     bool one_file;    /* local, and without side-cars */
@@ -76,13 +76,13 @@ bool fn_plan_resume(fn_plan *plan, fn_error *error);
 bool fn_plan_forget_secrets(fn_plan *plan, fn_error *error);
 void fn_plan_free(fn_plan *plan);
 
-/* NULL without memory. */
+/* null without memory. */
 fn_sheet *fn_plan_add_sheet(fn_plan *plan, fn_error *error);
 fn_mosaic *fn_plan_add_mosaic(fn_plan *plan, fn_error *error);
 
 /* A path in the output folder. Returns `path`. */
-__attribute__((format(printf, 3, 4))) const char *fn_plan_path(const fn_plan *plan, char path[FN_MAX_PATH],
-                                                               const char *format, ...);
+[[gnu::format(printf, 3, 4)]] const char *fn_plan_path(const fn_plan *plan, char path[FN_MAX_PATH],
+                                                       const char *format, ...);
 /* The options for reading a sheet of this mosaic. */
 fn_imagery_options fn_mosaic_reading(const fn_plan *plan, const fn_mosaic *mosaic);
 

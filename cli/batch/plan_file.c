@@ -55,7 +55,7 @@ static json_object *sheet_line(const fn_sheet *sheet, bool will_be_opened) {
 bool fn_plan_save(const fn_plan *plan, fn_error *error) {
     char path[FN_MAX_PATH], partial[FN_MAX_PATH];
     fn_plan_path(plan, path, FN_PLAN_FILE);
-    FILE *file = fn_unique_name(path, partial) ? fopen(partial, "wxe") : NULL;
+    FILE *file = fn_unique_name(path, partial) ? fopen(partial, "wxe") : nullptr;
     if (!file)
         return fn_fail(error, "cannot write %s: %s", path, VSIStrerror(errno));
     write_line(file, head_line(plan));
@@ -73,9 +73,9 @@ bool fn_plan_save(const fn_plan *plan, fn_error *error) {
 }
 
 static json_object *read_line(FILE *file) {
-    char *text = NULL;
+    char *text = nullptr;
     size_t capacity = 0;
-    json_object *line = getline(&text, &capacity, file) > 0 ? json_tokener_parse(text) : NULL;
+    json_object *line = getline(&text, &capacity, file) > 0 ? json_tokener_parse(text) : nullptr;
     free(text);
     return line;
 }
@@ -103,7 +103,7 @@ static bool read_sheet(fn_plan *plan, json_object *line, int *counter, fn_error 
               (mosaic == FN_NO_MOSAIC || (w[2] >= 1 && w[3] >= 1));
     for (int axis = 0; ok && axis < 2; axis++)
         ok = fabs(w[axis]) <= FN_MAX_MODEL_LENGTH && fabs(w[axis] + w[axis + 2]) <= FN_MAX_MODEL_LENGTH;
-    fn_sheet *sheet = ok ? fn_plan_add_sheet(plan, error) : NULL;
+    fn_sheet *sheet = ok ? fn_plan_add_sheet(plan, error) : nullptr;
     if (!sheet)
         return false;
     *sheet = (fn_sheet){CPLStrdup(source),
@@ -112,7 +112,7 @@ static bool read_sheet(fn_plan *plan, json_object *line, int *counter, fn_error 
                         fn_json_get_hash(line, "place"),
                         (int)mosaic,
                         {(int)w[0], (int)w[1], (int)w[2], (int)w[3]},
-                        .fault = fault ? CPLStrdup(fault) : NULL,
+                        .fault = fault ? CPLStrdup(fault) : nullptr,
                         .one_file = fn_json_get_whole(line, "one_file")};
     ++*counter;
     return true;

@@ -2,14 +2,14 @@
 
 /* As in https://user:password@host/a.tif, and PG:dbname=a password='b c' table=d */
 static const char *without_password(const char *source) {
-    const char *from = strstr(source, "://"), *to = NULL;
+    const char *from = strstr(source, "://"), *to = nullptr;
     if (from) {
         from += strlen("://");
         for (const char *letter = from; *letter && !strchr("/?", *letter); letter++)
             to = *letter == '@' ? letter + 1 : to;
     } else if (source[0] != '/' && (from = strcasestr(source, "password="))) {
         to = from + strlen("password=");
-        const char *closing = *to == '\'' ? strchr(to + 1, '\'') : NULL;
+        const char *closing = *to == '\'' ? strchr(to + 1, '\'') : nullptr;
         to = closing ? closing + 1 : to + strcspn(to, " ");
     }
     return to ? CPLSPrintf("%.*s%s", (int)(from - source), source, to) : source;
@@ -28,7 +28,7 @@ const char *fn_public_source(const char *source) {
     if (!source[length] || source[length + 1] == '#')
         return source;
     char hash[FN_HASH_TEXT];
-    fn_hash_text(fn_hash_string((fn_hash){0}, source), hash);
+    fn_hash_text(fn_hash_string((fn_hash){}, source), hash);
     return CPLSPrintf("%.*s?#%s", (int)length, source, hash);
 }
 

@@ -57,7 +57,7 @@ static bool is_due(const fn_plan *plan, int position, fn_context *context) {
     if (sheet->fault)
         return false;
     *context = fn_context_of(plan, sheet);
-    return fn_item_check(plan, context, NULL) != FN_FRESH;
+    return fn_item_check(plan, context, nullptr) != FN_FRESH;
 }
 
 static json_object *add_task(json_object *tasks, int first, int last) {
@@ -88,7 +88,7 @@ void fn_print_tasks(const fn_plan *plan, CSLConstList flags) {
         }
         first = pixels > 0 ? first : i;
         pixels = count ? 0 : pixels + pixels_at(plan, i);
-        json_object *parts = count ? add_task(tasks, i, i) : NULL;
+        json_object *parts = count ? add_task(tasks, i, i) : nullptr;
         for (int part = 0; part < count; part++)
             if (!fn_has_part(plan, &context, part))
                 fn_json_append(parts, json_object_new_string(CPLSPrintf("%d.%d", i, part)));
@@ -128,7 +128,7 @@ static int list_chores(const fn_plan *plan, fn_share_of_work share, fn_chore *ch
 bool fn_do_share(fn_plan *plan, fn_share_of_work share, fn_sheet_counts *outcome, fn_error *error) {
     fn_chore *chores = malloc((size_t)(share.end - share.first + 1) * sizeof *chores);
     bool *made = calloc((size_t)plan->count, sizeof *made);
-    fn_devices devices = {0};
+    fn_devices devices = {};
     bool ok = (chores && made) || fn_fail_memory(error, "the list of sheets");
     if (share.part == FN_WHOLE)
         fn_remove_leftovers(plan, plan->order + share.first, share.end - share.first, false);

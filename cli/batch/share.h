@@ -8,7 +8,7 @@ typedef struct fn_share_of_work {
     int part;       /* of the one sheet, or FN_WHOLE */
 } fn_share_of_work;
 
-/* Reads "I/N". NULL gives 1/1. */
+/* Reads "I/N". null gives 1/1. */
 bool fn_parse_shard(const char *text, int *index, int *count, fn_error *error);
 /* Shards get stretches of the order with about equal numbers of pixels, whatever is done already. */
 fn_share_of_work fn_share_of_shard(const fn_plan *plan, int index, int count);

@@ -81,7 +81,7 @@ static bool read_piece(void *context, const fn_piece *piece, fn_error *error) {
         m->computer.finished(m->computer.pixels.context);
     return ok && (!m->context->overlaps || settle_overlaps(m, window, piece->pixels, error)) &&
            (!has_classes(m) ||
-            fn_tally_pixels(&m->areas.whole, &m->ground, m->format, window, piece->pixels, NULL, error));
+            fn_tally_pixels(&m->areas.whole, &m->ground, m->format, window, piece->pixels, nullptr, error));
 }
 
 static unsigned cut_sides(const fn_plan *plan, const fn_context *context) {
@@ -121,7 +121,7 @@ static bool publish(const maker *m, const fn_delivery *delivery, fn_error *error
     char item[FN_MAX_PATH], *staged = fn_delivery_path(delivery, ""),
                             *staged_item = fn_delivery_path(delivery, ".json");
     fn_plan_path(m->plan, item, "%s.json", m->context->sheet->name);
-    VSIStatBufL status = {0};
+    VSIStatBufL status = {};
     const bool measured = VSIStatL(staged, &status) == 0 ||
                           fn_fail(error, "cannot write %s: %s", delivery->target, VSIStrerror(errno));
     spare_saved_style(delivery, staged);

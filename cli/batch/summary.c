@@ -33,7 +33,7 @@ bool fn_publish_text(const fn_plan *plan, const char *name, void (*write)(FILE *
     bool ok = fn_delivery_begin_at(&delivery, fn_plan_path(plan, target, "%s", name),
                                    FN_WORK_FOLDER "/summary", error);
     char *staged = fn_delivery_path(&delivery, "");
-    FILE *file = ok ? fopen(staged, "we") : NULL;
+    FILE *file = ok ? fopen(staged, "we") : nullptr;
     if (file)
         write(file, context);
     const bool written = file && !ferror(file);
@@ -60,8 +60,7 @@ static void write_table(FILE *file, const void *context) {
     for (int i = 0; i < FN_COUNT(COLUMNS); i++)
         fn_csv_text(&csv, COLUMNS[i]);
     fn_csv_end_row(&csv);
-    for (const fn_class *class = t->legend->entries; class < t->legend->entries + t->legend->count;
-         class ++) {
+    for (const fn_class *class = t->legend->entries; class < t->legend->entries + t->legend->count; class++) {
         fn_class_area area = fn_tally_of(t->areas, class->value);
         area.square_metres = area.pixels ? area.square_metres : 0; /* subtracting overlaps leaves crumbs */
         fn_csv_number(&csv, class->value, 0);
@@ -109,8 +108,8 @@ static bool publish_all(const fn_plan *plan, fn_hash contents, fn_batch_areas *a
 
 bool fn_write_summary(fn_plan *plan, bool *complete, fn_error *error) {
     fn_recall_faults(plan, false);
-    fn_batch_areas areas = {0};
-    fn_hash contents = {0};
+    fn_batch_areas areas = {};
+    fn_hash contents = {};
     int maps = 0;
     *complete = true;
     for (int i = 0; *complete && i < plan->order_count; i++) {

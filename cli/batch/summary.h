@@ -10,7 +10,7 @@ bool fn_write_summary(fn_plan *plan, bool *complete, fn_error *error);
 
 /* mosaic_file.c: how deep each mosaic lies. The grid of the first VRT has 0 and the others in that VRT 1; the
  * second VRT has 2 and 3, and so on. Within a layer, the later input lies above. The caller frees the list,
- * which is NULL without memory.
+ * which is null without memory.
  */
 enum { FN_NO_LAYER = -1 };
 int *fn_layer_mosaics(const fn_plan *plan);

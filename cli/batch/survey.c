@@ -9,7 +9,7 @@
 
 /* Programs that only look at a raster write these. What they say about its pixels is hashed as GDAL reads it.
  */
-static const char *const UNSTAMPED[] = {"xml", "ovr", "aux", "rrd", NULL};
+static const char *const UNSTAMPED[] = {"xml", "ovr", "aux", "rrd", nullptr};
 
 typedef struct {
     fn_plan *plan;
@@ -24,16 +24,16 @@ static bool is_web_address(const char *name) {
     return STARTS_WITH_CI(name, "http://") || STARTS_WITH_CI(name, "https://");
 }
 
-/* `dated` may be NULL. It tells whether the file has a time, which would show a change. */
+/* `dated` may be null. It tells whether the file has a time, which would show a change. */
 static fn_hash stamp_file(survey *s, fn_hash stamp, const char *name, bool *dated) {
-    char *file = fn_file_in_name(name), *real = realpath(file, NULL);
+    char *file = fn_file_in_name(name), *real = realpath(file, nullptr);
     if (real && (fn_same_file(CPLGetDirname(real), s->plan->folder) ||
                  fn_same_file(CPLGetDirname(file), s->plan->folder))) {
         fn_lock(&s->monitor);
         s->misplaced = s->misplaced ? s->misplaced : CPLStrdup(file);
         fn_unlock(&s->monitor);
     }
-    VSIStatBufL status = {0};
+    VSIStatBufL status = {};
     const bool found = VSIStatL(is_web_address(name) ? CPLSPrintf("/vsicurl/%s", name)
                                 : real               ? real
                                                      : name,
@@ -49,7 +49,7 @@ static fn_hash stamp_file(survey *s, fn_hash stamp, const char *name, bool *date
 /* The query of a dated file on the web is a signature, which may change. Any other may choose the pixels. */
 static fn_hash stamp_source(survey *s, const char *source) {
     bool dated;
-    const fn_hash stamp = stamp_file(s, (fn_hash){0}, source, &dated);
+    const fn_hash stamp = stamp_file(s, (fn_hash){}, source, &dated);
     const bool has_query = strcmp(fn_source_without_query(source), fn_public_source(source)) != 0;
     return dated && (!has_query || is_web_address(source) || STARTS_WITH(source, "/vsi"))
                ? stamp
@@ -71,7 +71,7 @@ static fn_hash stamp_sheet(survey *s, fn_sheet *sheet, const fn_map *map) {
     for (char **file = files; file && *file; file++)
         if (strcmp(*file, map->imagery.handles.name) != 0 &&
             fn_find_word(UNSTAMPED, CPLGetExtension(*file)) < 0)
-            stamp = stamp_file(s, stamp, *file, NULL);
+            stamp = stamp_file(s, stamp, *file, nullptr);
     CSLDestroy(files);
     return stamp_recipe(stamp, &map->imagery.recipe);
 }
@@ -102,11 +102,11 @@ static void locate(survey *s, fn_sheet *sheet, fn_mosaic *grid, const fn_map *ma
         memset(grid->transform, 0, sizeof grid->transform);
     if (s->plan->blank->options.imagery.scale == FN_KEYWORD)
         grid->type = GDALGetRasterDataType(GDALGetRasterBand(raster, 1));
-    char *wkt = NULL;
+    char *wkt = nullptr;
     if (GDALGetSpatialRef(raster))
-        OSRExportToWktEx(GDALGetSpatialRef(raster), &wkt, (const char *[]){"FORMAT=WKT2_2019", NULL});
+        OSRExportToWktEx(GDALGetSpatialRef(raster), &wkt, (const char *[]){"FORMAT=WKT2_2019", nullptr});
     grid->system = find_system(s, wkt ? wkt : "");
-    fn_hash place = fn_hash_add((fn_hash){0}, &sheet->window, sizeof sheet->window);
+    fn_hash place = fn_hash_add((fn_hash){}, &sheet->window, sizeof sheet->window);
     place = fn_hash_add(place, grid->transform, sizeof grid->transform);
     const GDAL_GCP *points = GDALGetGCPs(raster);
     for (int i = 0; i < GDALGetGCPCount(raster); i++) {
@@ -115,15 +115,15 @@ static void locate(survey *s, fn_sheet *sheet, fn_mosaic *grid, const fn_map *ma
         place = fn_hash_add(place, point, sizeof point);
     }
     /* The system's code, since machines with other releases of PROJ word the rest differently. */
-    const char *code = wkt ? OSRGetAuthorityCode(GDALGetSpatialRef(raster), NULL) : NULL;
+    const char *code = wkt ? OSRGetAuthorityCode(GDALGetSpatialRef(raster), nullptr) : nullptr;
     sheet->place = fn_hash_string(place, code ? code : wkt);
     CPLFree(wkt);
 }
 
 static bool is_a_map(const char *source) {
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    GDALDatasetH raster = GDALOpenEx(source, GDAL_OF_RASTER, NULL, NULL, NULL);
-    const bool is_map = raster && GDALGetMetadataItem(raster, FN_MODEL_HASH_KEY, NULL);
+    GDALDatasetH raster = GDALOpenEx(source, GDAL_OF_RASTER, nullptr, nullptr, nullptr);
+    const bool is_map = raster && GDALGetMetadataItem(raster, FN_MODEL_HASH_KEY, nullptr);
     if (raster)
         GDALClose(raster);
     CPLPopErrorHandler();
@@ -145,7 +145,7 @@ static void survey_sheet(const void *context, int index, void *scratch) {
         sheet->stamp = stamp_sheet(s, sheet, map);
     } else if (sheet->searched && is_a_map(sheet->source)) {
         CPLFree(sheet->source);
-        sheet->source = NULL;
+        sheet->source = nullptr;
     } else {
         sheet->fault = CPLStrdup(error.message);
     }
@@ -169,7 +169,7 @@ static int drop_maps(fn_plan *plan, fn_mosaic *grids) {
 fn_mosaic *fn_survey_sheets(fn_plan *plan, fn_error *error) {
     survey s = {plan, calloc((size_t)plan->count, sizeof *s.grids), FN_MONITOR_INIT,
                 .progress = fn_progress_begin("Planning", plan->quiet)};
-    fn_team *team = s.grids ? fn_team_open(plan->blank->options.threads, error) : NULL;
+    fn_team *team = s.grids ? fn_team_open(plan->blank->options.threads, error) : nullptr;
     if (team)
         fn_team_loop(team, (fn_loop){survey_sheet, &s, .count = plan->count});
     fn_team_close(team);
@@ -184,5 +184,5 @@ fn_mosaic *fn_survey_sheets(fn_plan *plan, fn_error *error) {
     CPLFree(s.misplaced);
     if (!ok)
         free(s.grids);
-    return ok ? s.grids : NULL;
+    return ok ? s.grids : nullptr;
 }

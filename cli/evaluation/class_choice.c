@@ -93,7 +93,7 @@ static bool add_numbered(fn_class_list *legend, const char *text, fn_error *erro
 }
 
 static bool infer_classes(fn_evaluation *evaluation, const char *background, fn_error *error) {
-    fn_class_list legend = {0}, found = {0};
+    fn_class_list legend = {}, found = {};
     bool ok = fn_survey_reference(evaluation, &legend, error) &&
               (evaluation->unlisted.count || background || fn_fail(error, FN_NO_LABELS_MESSAGE));
     /* Whatever their layer is called, such polygons are the class that is not the background. */

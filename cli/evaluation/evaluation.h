@@ -29,7 +29,7 @@ bool fn_survey_reference(fn_evaluation *evaluation, fn_class_list *legend, fn_er
 /* Fills in the comparison, which must be started, `scene_scores` and `unlisted`. */
 bool fn_compare_maps(fn_evaluation *evaluation, fn_error *error);
 
-/* From the class file, or if that is NULL from the reference and the maps. `background` may be NULL. */
+/* From the class file, or if that is null from the reference and the maps. `background` may be null. */
 bool fn_choose_classes(fn_evaluation *evaluation, const char *class_file, const char *background,
                        fn_error *error);
 /* The index of a class by its name or its value. The error names `flag`. */

@@ -7,7 +7,7 @@
 enum { FORMAT = 1 };
 
 static void put_fraction(json_object *to, const char *key, double fraction) {
-    fn_json_put(to, key, isnan(fraction) ? NULL : json_object_new_double(fraction));
+    fn_json_put(to, key, isnan(fraction) ? nullptr : json_object_new_double(fraction));
 }
 
 static void add_classes(json_object *root, const fn_evaluation *evaluation) {

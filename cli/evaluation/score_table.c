@@ -6,8 +6,8 @@
 
 enum { MOST_LABELS_SHOWN = 20 };
 
-__attribute__((format(printf, 3, 4))) static void print_figure(const char *name, double fraction,
-                                                               const char *remark, ...) {
+[[gnu::format(printf, 3, 4)]] static void print_figure(const char *name, double fraction, const char *remark,
+                                                       ...) {
     va_list values;
     va_start(values, remark);
     printf("%-27s", name);

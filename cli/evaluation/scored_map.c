@@ -4,8 +4,8 @@
 
 static void find_color(const fn_class_map *source, int place, fn_class *entry) {
     GDALColorTableH palette =
-        source->computed ? NULL : GDALGetRasterColorTable(GDALGetRasterBand(source->raster, 1));
-    const GDALColorEntry *color = palette ? GDALGetColorEntry(palette, entry->value) : NULL;
+        source->computed ? nullptr : GDALGetRasterColorTable(GDALGetRasterBand(source->raster, 1));
+    const GDALColorEntry *color = palette ? GDALGetColorEntry(palette, entry->value) : nullptr;
     fn_choose_class_color(place, entry->color);
     if (color)
         memcpy(entry->color, (unsigned char[]){color->c1, color->c2, color->c3}, sizeof entry->color);

@@ -4,6 +4,8 @@
 #include "gdal_plugin/imagery/handles.h"
 #include "training/data/crew.h"
 
+#include <stdckdint.h>
+
 /* A row of windows holds about ROW_PIXELS, so that GDAL's cache holds it even if the files are stored by
  * lines. */
 enum { WINDOW_WIDTH = 2048, TALLEST_WINDOW = 512, SHORTEST_WINDOW = 32, ROW_PIXELS = 16 << 20 };
@@ -20,7 +22,7 @@ typedef struct {
 
 typedef struct {
     fn_evaluation *evaluation;
-    fn_class_list *legend; /* to fill, while surveying; NULL while comparing */
+    fn_class_list *legend; /* to fill, while surveying; null while comparing */
     int margin, threads;
     fn_progress progress;
     fn_monitor lock; /* of the progress */
@@ -34,7 +36,7 @@ typedef struct {
     fn_scored_map map;
     fn_window whole;
     fn_labels *labels;
-    fn_polygons *area; /* may be NULL */
+    fn_polygons *area; /* may be null */
     bool is_virtual;
     int window_height, across, windows, windows_done;
 } scene;
@@ -47,8 +49,8 @@ static fn_lattice lattice_of(fn_window window) {
 static bool read_labels(worker *w, scene *in, fn_window piece, fn_label_tally *unlisted, fn_error *error) {
     if (in->is_virtual)
         fn_lock(&in->map.lock);
-    const bool ok =
-        fn_labels_read(in->labels, lattice_of(piece), in->area ? w->inside : NULL, w->piece, unlisted, error);
+    const bool ok = fn_labels_read(in->labels, lattice_of(piece), in->area ? w->inside : nullptr, w->piece,
+                                   unlisted, error);
     if (in->is_virtual)
         fn_unlock(&in->map.lock);
     return ok;
@@ -76,7 +78,7 @@ static bool read_margin(worker *w, scene *in, fn_window window, fn_window held, 
                                {held.x, bottom, held.width, held.y + held.height - bottom}};
     bool ok = true;
     for (int i = 0; ok && i < FN_COUNT(sides); i++)
-        ok = read_piece(w, in, sides[i], held, NULL, error);
+        ok = read_piece(w, in, sides[i], held, nullptr, error);
     return ok;
 }
 
@@ -136,7 +138,7 @@ static bool take_window(void *context, int thread, int index, fn_error *error) {
                               fn_min(in->window_height, in->whole.height - y)};
     const bool ok = visit_window(&s->workers[thread], in, window, error);
     fn_lock(&s->lock);
-    fn_progress_report((double)++in->windows_done / in->windows, NULL, &s->progress);
+    fn_progress_report((double)++in->windows_done / in->windows, nullptr, &s->progress);
     fn_unlock(&s->lock);
     return ok;
 }
@@ -146,7 +148,7 @@ static bool visit_windows(scene *in, fn_error *error) {
     while (in->window_height > SHORTEST_WINDOW && in->window_height > ROW_PIXELS / in->whole.width)
         in->window_height /= 2;
     in->across = fn_divide_up(in->whole.width, WINDOW_WIDTH);
-    if (__builtin_mul_overflow(in->across, fn_divide_up(in->whole.height, in->window_height), &in->windows))
+    if (ckd_mul(&in->windows, in->across, fn_divide_up(in->whole.height, in->window_height)))
         return fn_fail(error, "%s is too large to score", in->name);
     return fn_crew_run(in->windows > 1 ? in->all->threads : 0, in->windows, take_window, in, error);
 }
@@ -181,13 +183,13 @@ static bool visit_scene(sweep *s, int index, fn_error *error) {
               (s->legend ? adopt_legend(s->legend, &in.map, error)
                          : check_legend(&evaluation->classes, &in, error)) &&
               (!evaluation->area.layer ||
-               (in.area = fn_polygons_read(&evaluation->area, in.map.raster, NULL, NULL, error))) &&
+               (in.area = fn_polygons_read(&evaluation->area, in.map.raster, nullptr, nullptr, error))) &&
               (in.labels = fn_labels_open(&evaluation->pairing, index, in.map.raster, &evaluation->classes,
                                           evaluation->background, error));
     if (ok) {
         in.whole = (fn_window){0, 0, GDALGetRasterXSize(in.map.raster), GDALGetRasterYSize(in.map.raster)};
         evaluation->map_pixels += s->legend ? 0 : (int64_t)fn_area(in.whole);
-        in.is_virtual = !s->legend && fn_has_driver(in.map.raster, (const char *[]){"VRT", NULL});
+        in.is_virtual = !s->legend && fn_has_driver(in.map.raster, (const char *[]){"VRT", nullptr});
         ok = visit_windows(&in, error);
     }
     fn_labels_close(in.labels);
@@ -245,5 +247,5 @@ bool fn_survey_reference(fn_evaluation *evaluation, fn_class_list *legend, fn_er
 }
 
 bool fn_compare_maps(fn_evaluation *evaluation, fn_error *error) {
-    return run_sweep(evaluation, NULL, error);
+    return run_sweep(evaluation, nullptr, error);
 }

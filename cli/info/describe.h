@@ -9,5 +9,5 @@ bool fn_describe_map(const char *name, CSLConstList options, fn_error *error);
 /* Only reads, so the run may be under way. */
 bool fn_describe_run(const char *folder, fn_error *error);
 
-__attribute__((format(printf, 2, 3))) void fn_print_row(const char *label, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void fn_print_row(const char *label, const char *format, ...);
 void fn_print_device(const fn_device_choice *choice, int threads);

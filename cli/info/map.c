@@ -7,10 +7,10 @@
 
 static void print_nodata(const fn_recipe *recipe) {
     const char *const causes[] = {
-        recipe->has_mask ? "the imagery's mask" : NULL,
-        recipe->has_nodata ? CPLSPrintf("%g in all bands", recipe->nodata[0]) : NULL,
-        recipe->alpha_band ? CPLSPrintf("zero in alpha band %d", recipe->alpha_band) : NULL,
-        recipe->drops_black ? "large areas of exact black" : NULL};
+        recipe->has_mask ? "the imagery's mask" : nullptr,
+        recipe->has_nodata ? CPLSPrintf("%g in all bands", recipe->nodata[0]) : nullptr,
+        recipe->alpha_band ? CPLSPrintf("zero in alpha band %d", recipe->alpha_band) : nullptr,
+        recipe->drops_black ? "large areas of exact black" : nullptr};
     const char *label = "Nodata";
     for (int i = 0; i < FN_COUNT(causes); i++)
         if (causes[i]) {

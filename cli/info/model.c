@@ -31,7 +31,7 @@ static void print_model(const char *path, const fn_model *model) {
 bool fn_describe_model(const char *path, CSLConstList option_list, fn_error *error) {
     fn_options options;
     fn_model *model =
-        fn_options_parse(option_list, &options, error) ? fn_load_named_model(path, error) : NULL;
+        fn_options_parse(option_list, &options, error) ? fn_load_named_model(path, error) : nullptr;
     if (!model)
         return false;
     print_model(path, model);
@@ -41,8 +41,8 @@ bool fn_describe_model(const char *path, CSLConstList option_list, fn_error *err
     fn_mapper *mapper = fn_grid_plan(&settings.grid, (fn_shape){tile, tile}, same, same,
                                      (fn_tiling){tile, 0, options.views}, error)
                             ? fn_mapper_open(&settings, error)
-                            : NULL;
-    const fn_device_choice *choice = mapper ? fn_mapper_start(mapper, error) : NULL;
+                            : nullptr;
+    const fn_device_choice *choice = mapper ? fn_mapper_start(mapper, error) : nullptr;
     double seconds;
     const bool ok = choice && fn_time_tile(settings, &seconds, error);
     if (ok) {

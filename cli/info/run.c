@@ -57,13 +57,13 @@ static void print_file(const fn_run *run, const char *label, const char *name) {
 
 static bool print_classes(fn_run *run, fn_error *error) {
     fn_dataset *data = fn_dataset_open(run, error);
-    fn_recorded_scores scores = {0};
+    fn_recorded_scores scores = {};
     const bool ok = data && fn_read_final_scores(run, data->classes, &scores, error);
     if (scores.matrix) {
         const fn_overall_scores overall = fn_score_overall(scores.matrix);
         fn_print_row("Scores", "mIoU %.2f%%, AF %.2f%%, OA %.2f%% on the %s part\n", 100 * overall.miou,
                      100 * overall.af, 100 * overall.oa, fn_part_name(scores.split));
-        fn_print_class_table(scores.matrix, data->about.classes, NULL);
+        fn_print_class_table(scores.matrix, data->about.classes, nullptr);
     }
     for (int i = 0; ok && !scores.matrix && i < data->classes; i++)
         fn_print_row(i ? "" : "Classes", "%d %s", data->about.classes[i].value, data->about.classes[i].name);
@@ -84,7 +84,7 @@ bool fn_describe_run(const char *folder, fn_error *error) {
     /* One transaction shows one moment of a run that goes on. Closing ends it. */
     const bool ok =
         fn_run_execute(run, error, "BEGIN", "") &&
-        fn_run_query(run, print_progress, NULL, error,
+        fn_run_query(run, print_progress, nullptr, error,
                      "SELECT state, epoch, step, seconds, device, loss, rate, best_epoch, val_miou, "
                      "checkpoint_written FROM progress",
                      "") &&

@@ -4,7 +4,7 @@
 typedef enum { NO_VALUE, ANY_TEXT, CHOICE, PATH, FOLDER } value_kind;
 
 static value_kind kind_of(const fn_listed_flag *flag) {
-    static const char *const PATHS[] = {"FILE", "PATH", "MODEL", NULL};
+    static const char *const PATHS[] = {"FILE", "PATH", "MODEL", nullptr};
     return !flag->placeholder                           ? NO_VALUE
            : *flag->choices                             ? CHOICE
            : !strcmp(flag->placeholder, "FOLDER")       ? FOLDER
@@ -23,7 +23,7 @@ static void print_quoted(const char *text, const char *special) {
 
 static void print_bash_command(const fn_command *command) {
     printf("    %s)\n        case $flag in\n", command->name);
-    for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);) {
+    for (fn_listed_flag flag = {}; fn_next_flag(command, &flag);) {
         const value_kind kind = kind_of(&flag);
         if (kind != NO_VALUE)
             printf("        --%s) %s ;;\n", flag.name,
@@ -32,7 +32,7 @@ static void print_bash_command(const fn_command *command) {
                                     : CPLSPrintf("words='%s'", flag.choices));
     }
     printf("        *) [[ $word != -* ]] && compopt -o default || words='--help");
-    for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);)
+    for (fn_listed_flag flag = {}; fn_next_flag(command, &flag);)
         printf(" --%s", flag.name);
     printf("' ;;\n        esac\n        ;;\n");
 }
@@ -56,7 +56,7 @@ void fn_print_bash_completion(fn_command_list commands) {
 
 static void print_zsh_command(const fn_command *command) {
     printf("%s)\n    _arguments -S --help \\\n", command->name);
-    for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);) {
+    for (fn_listed_flag flag = {}; fn_next_flag(command, &flag);) {
         const value_kind kind = kind_of(&flag);
         printf("        '--%s%s[", flag.name, kind == NO_VALUE ? "" : "=");
         print_quoted(flag.help, "[]:\\");
@@ -99,7 +99,7 @@ void fn_print_fish_completion(fn_command_list commands) {
     for (; *commands; commands++) {
         const fn_command *command = *commands;
         print_fish_line("__fish_use_subcommand", CPLSPrintf("-f -a %s", command->name), command->summary);
-        for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);) {
+        for (fn_listed_flag flag = {}; fn_next_flag(command, &flag);) {
             const value_kind kind = kind_of(&flag);
             const char *value = kind == NO_VALUE ? ""
                                 : kind == PATH   ? " -r"

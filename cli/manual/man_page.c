@@ -10,7 +10,7 @@ static void print_line(const char *text) {
                            : *text == '-'  ? "\\-"
                            : *text == '\'' ? "\\(aq"
                            : *text == '`'  ? "\\(ga"
-                                           : NULL;
+                                           : nullptr;
         if (name)
             printf("%s", name);
         else
@@ -42,7 +42,7 @@ static void print_command(const fn_command *command) {
     print_line(CPLSPrintf("%s.", command->summary));
     printf(".PP\n");
     print_details(command->details);
-    for (fn_listed_flag flag = {0}; fn_next_flag(command, &flag);)
+    for (fn_listed_flag flag = {}; fn_next_flag(command, &flag);)
         print_entry(CPLSPrintf("--%s%s", flag.name, flag.placeholder ? " " : ""), flag.placeholder,
                     flag.help);
 }

@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 
-typedef const fn_command *const *fn_command_list; /* ends with NULL */
+typedef const fn_command *const *fn_command_list; /* ends with null */
 
 void fn_print_man_page(fn_command_list commands);
 void fn_print_bash_completion(fn_command_list commands);

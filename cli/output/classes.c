@@ -84,7 +84,7 @@ bool fn_job_classes_open(fn_job_classes *c, const fn_job *job, GDALDatasetH rast
     c->filter = fn_speck_filter_open(c->source, &c->ground, job->min_area, 0, error);
     if (c->filter)
         c->source = fn_speck_filter_source(c->filter);
-    return c->filter != NULL;
+    return c->filter != nullptr;
 }
 
 void fn_job_classes_close(fn_job_classes *c) {
@@ -106,7 +106,7 @@ static bool read_piece(void *context, const fn_piece *piece, fn_error *error) {
 bool fn_write_filtered_geotiff(const fn_job *job, fn_error *error) {
     if (job->min_area == 0)
         return fn_write_geotiff(job, error);
-    fn_job_classes classes = {0};
+    fn_job_classes classes = {};
     fn_job filtered = *job;
     filtered.pixels = (fn_pixel_reader){read_piece, &classes};
     const bool ok = fn_job_classes_open(&classes, job, fn_imagery_raster(&job->map->imagery),

@@ -17,7 +17,7 @@ typedef struct fn_job_classes {
     bool covers_a_pixel;
 } fn_job_classes;
 
-/* Reads job->pixels, which have this format and lie where `raster` does; job->map may be NULL. `classes`
+/* Reads job->pixels, which have this format and lie where `raster` does; job->map may be null. `classes`
  * starts zeroed, must not move, and is closed after a failure too. */
 bool fn_job_classes_open(fn_job_classes *classes, const fn_job *job, GDALDatasetH raster,
                          fn_class_format format, fn_error *error);

@@ -21,7 +21,7 @@ bool fn_delivery_begin_at(fn_delivery *delivery, const char *target, const char 
     *delivery = (fn_delivery){.target = target, .folder = fn_folder_of(target)};
     if (STARTS_WITH(target, "/vsi"))
         return fn_fail(error, "%s is not a local file; gdal_translate can write there", target);
-    if (fn_unique_name(CPLFormFilename(delivery->folder, stem, NULL), delivery->staging) &&
+    if (fn_unique_name(CPLFormFilename(delivery->folder, stem, nullptr), delivery->staging) &&
         VSIMkdir(delivery->staging, 0777) == 0)
         return true;
     delivery->staging[0] = '\0';
@@ -33,7 +33,7 @@ char *fn_delivery_path(const fn_delivery *delivery, const char *suffix) {
 }
 
 static char **list_companions(const fn_delivery *delivery) {
-    char **names = VSIReadDir(delivery->staging), **companions = NULL;
+    char **names = VSIReadDir(delivery->staging), **companions = nullptr;
     for (char **name = names; name && *name; name++)
         if (strcmp(*name, ".") != 0 && strcmp(*name, "..") != 0 &&
             strcmp(*name, CPLGetFilename(delivery->target)) != 0)
@@ -52,7 +52,7 @@ static char **add_if_file(char **names, const char *folder, const char *name) {
 
 /* The files beside the target that describe an older one. */
 static char **list_outdated(const fn_delivery *delivery, char **companions) {
-    char **names = NULL;
+    char **names = nullptr;
     for (char **name = companions; name && *name; name++)
         names = add_if_file(names, delivery->folder, *name);
     for (int i = 0; i < FN_COUNT(STALE_SUFFIXES); i++)

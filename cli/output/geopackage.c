@@ -31,19 +31,20 @@ bool fn_geopackage_create(fn_geopackage *p, const fn_delivery *delivery, const f
     fn_trap_begin(&trap);
     /* The delivery syncs the file once it is whole. */
     CPLSetThreadLocalConfigOption("OGR_SQLITE_SYNCHRONOUS", "OFF");
-    p->file = GDALCreate(GDALGetDriverByName("GPKG"), path, 0, 0, 0, GDT_Unknown, NULL);
-    CPLSetThreadLocalConfigOption("OGR_SQLITE_SYNCHRONOUS", NULL);
+    p->file = GDALCreate(GDALGetDriverByName("GPKG"), path, 0, 0, 0, GDT_Unknown, nullptr);
+    CPLSetThreadLocalConfigOption("OGR_SQLITE_SYNCHRONOUS", nullptr);
     CPLFree(path);
     /* Without a system, GDAL would say that the coordinates are degrees. */
     OGRSpatialReferenceH plane = OSRNewSpatialReference("LOCAL_CS[\"Undefined Cartesian SRS\"]");
-    p->layer =
-        p->file ? GDALDatasetCreateLayer(p->file, plan->name, crs ? crs : plane, plan->geometry, NULL) : NULL;
+    p->layer = p->file
+                   ? GDALDatasetCreateLayer(p->file, plan->name, crs ? crs : plane, plan->geometry, nullptr)
+                   : nullptr;
     OSRRelease(plane);
-    bool ok = p->layer != NULL;
+    bool ok = p->layer != nullptr;
     for (int i = 0; ok && i < FN_MOST_FIELDS && plan->fields[i].name; i++)
         ok = add_field(p->layer, plan->fields[i].name, plan->fields[i].type, OFSTNone);
     ok = ok && GDALDatasetStartTransaction(p->file, FALSE) == OGRERR_NONE;
-    p->feature = ok ? OGR_F_Create(OGR_L_GetLayerDefn(p->layer)) : NULL;
+    p->feature = ok ? OGR_F_Create(OGR_L_GetLayerDefn(p->layer)) : nullptr;
     return fn_trap_end(&trap, ok, "write", p->target, error);
 }
 
@@ -71,15 +72,15 @@ static bool store_style(const fn_geopackage *p, const char *qml) {
                    {"useAsDefault", "1", OFTInteger},
                    {"description", "", OFTString},
                    {"owner", "", OFTString},
-                   {"ui", NULL, OFTString},
-                   {"update_time", NULL, OFTDateTime}};
-    const char *options[] = {"FID=id", NULL};
-    OGRLayerH table = GDALDatasetCreateLayer(p->file, "layer_styles", NULL, wkbNone, (char **)options);
-    bool ok = table != NULL;
+                   {"ui", nullptr, OFTString},
+                   {"update_time", nullptr, OFTDateTime}};
+    const char *options[] = {"FID=id", nullptr};
+    OGRLayerH table = GDALDatasetCreateLayer(p->file, "layer_styles", nullptr, wkbNone, (char **)options);
+    bool ok = table != nullptr;
     for (int i = 0; ok && i < FN_COUNT(columns); i++)
         ok = add_field(table, columns[i].name, columns[i].type,
                        columns[i].type == OFTInteger ? OFSTBoolean : OFSTNone);
-    OGRFeatureH row = ok ? OGR_F_Create(OGR_L_GetLayerDefn(table)) : NULL;
+    OGRFeatureH row = ok ? OGR_F_Create(OGR_L_GetLayerDefn(table)) : nullptr;
     for (int i = 0; ok && i < FN_COUNT(columns); i++)
         if (columns[i].text)
             OGR_F_SetFieldString(row, i, columns[i].text);

@@ -27,7 +27,7 @@ typedef struct fn_geopackage {
 /* Fails if SQLite's journal lies beside `target`: it would be played into the new file. */
 bool fn_geopackage_may_replace(const char *target, fn_error *error);
 
-/* `package` starts zeroed, and is closed after a failure too. `crs` may be NULL. */
+/* `package` starts zeroed, and is closed after a failure too. `crs` may be null. */
 bool fn_geopackage_create(fn_geopackage *package, const fn_delivery *delivery, const fn_layer_plan *plan,
                           OGRSpatialReferenceH crs, fn_error *error);
 /* Adds package->feature with this geometry, which it takes. */

@@ -19,7 +19,7 @@ typedef struct {
     int piece_width;
     size_t value_bytes;
     char *pixels;
-    unsigned char *inside; /* for one row of blocks; NULL without polygons */
+    unsigned char *inside; /* for one row of blocks; null without polygons */
     fn_progress progress;
     double pixels_done, pixels_wanted;
 } writer;
@@ -71,7 +71,7 @@ static bool write_piece(writer *w, fn_window row, fn_window piece, fn_intent int
     fn_trap_begin(&trap);
     const bool ok = GDALDatasetRasterIO(w->draft, GF_Write, piece.x - whole.x, piece.y - whole.y, piece.width,
                                         piece.height, w->pixels, piece.width, piece.height, map->type,
-                                        map->bands, NULL, 0, 0, 0) == CE_None;
+                                        map->bands, nullptr, 0, 0, 0) == CE_None;
     /* Compresses now, while the pool computes. */
     for (int band = 1; band <= map->bands; band++)
         GDALFlushRasterCache(GDALGetRasterBand(w->draft, band));
@@ -114,7 +114,7 @@ static bool fill_draft(const fn_job *job, GDALDatasetH draft, fn_error *error) {
     const int blocks = fn_clamp((int)(PIECE_BYTES / block_bytes), 1, fn_divide_up(whole.width, BLOCK));
     w.piece_width = blocks * BLOCK;
     w.pixels = malloc(block_bytes * (size_t)blocks);
-    w.inside = job->area->polygons ? malloc((size_t)whole.width * BLOCK) : NULL;
+    w.inside = job->area->polygons ? malloc((size_t)whole.width * BLOCK) : nullptr;
     bool ok =
         ((w.pixels && (w.inside || !job->area->polygons)) || fn_fail_memory(error, "the map's pixels")) &&
         count_wanted(&w, error);
@@ -127,7 +127,7 @@ static bool fill_draft(const fn_job *job, GDALDatasetH draft, fn_error *error) {
     return ok;
 }
 
-/* In memory if `path` is NULL. */
+/* In memory if `path` is null. */
 static GDALDatasetH create_draft(const fn_job *job, const char *path, fn_error *error) {
     const fn_map *map = job->map;
     const fn_window whole = job->area->window;
@@ -138,17 +138,17 @@ static GDALDatasetH create_draft(const fn_job *job, const char *path, fn_error *
                              "BIGTIFF=YES",
                              "INTERLEAVE=BAND",
                              has_classes(map) ? "COMPRESS=PACKBITS" : "COMPRESS=NONE",
-                             NULL};
+                             nullptr};
     fn_trap trap;
     fn_trap_begin(&trap);
     GDALDatasetH draft =
         GDALCreate(GDALGetDriverByName(path ? "GTiff" : "MEM"), path ? path : "", whole.width, whole.height,
-                   map->bands, map->type, path ? (char **)options : NULL);
-    if (fn_trap_end(&trap, draft != NULL, "write", job->delivery->target, error))
+                   map->bands, map->type, path ? (char **)options : nullptr);
+    if (fn_trap_end(&trap, draft != nullptr, "write", job->delivery->target, error))
         return draft;
     if (draft)
         GDALClose(draft);
-    return NULL;
+    return nullptr;
 }
 
 static bool describe(const fn_job *job, GDALDatasetH draft, fn_error *error) {
@@ -168,14 +168,15 @@ static bool is_small(const fn_job *job) {
 /* Every reader knows Deflate, but it would take most of the time for probabilities. Zstandard packs them as
  * tightly. */
 static bool takes_zstd(const fn_map *map, GDALDriverH driver) {
-    const char *options = driver ? GDALGetMetadataItem(driver, GDAL_DMD_CREATIONOPTIONLIST, NULL) : NULL;
+    const char *options =
+        driver ? GDALGetMetadataItem(driver, GDAL_DMD_CREATIONOPTIONLIST, nullptr) : nullptr;
     return map->options.output == FN_OUTPUT_PROBABILITIES && options &&
            strstr(options, "<Value>ZSTD</Value>");
 }
 
 /* GDAL keeps the overviews in a draft of its own, which it would compress hard. */
 static void hurry_overview_draft(bool hurries) {
-    CPLSetThreadLocalConfigOption("ZSTD_LEVEL_OVERVIEW", hurries ? "1" : NULL);
+    CPLSetThreadLocalConfigOption("ZSTD_LEVEL_OVERVIEW", hurries ? "1" : nullptr);
 }
 
 static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, fn_error *error) {
@@ -190,7 +191,7 @@ static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, f
                              classes ? "PREDICTOR=NO" : "PREDICTOR=YES",
                              classes ? "LEVEL=4" : "LEVEL=1",
                              job->area->polygons ? "SPARSE_OK=YES" : "SPARSE_OK=NO",
-                             NULL};
+                             nullptr};
     fn_progress progress = fn_progress_begin("Writing overviews", job->quiet);
     fn_trap trap;
     fn_trap_begin(&trap);
@@ -202,17 +203,17 @@ static bool write_cog(const fn_job *job, GDALDatasetH draft, const char *path, f
         GDALClose(cog);
     hurry_overview_draft(false);
     fn_progress_end(&progress);
-    return fn_trap_end(&trap, cog != NULL, "write", job->delivery->target, error);
+    return fn_trap_end(&trap, cog != nullptr, "write", job->delivery->target, error);
 }
 
 /* The class names can only go into the .aux.xml. For this thread only, since others may be writing too. */
 static void insist_on_side_car(bool insists) {
-    CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", insists ? "YES" : NULL);
+    CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", insists ? "YES" : nullptr);
 }
 
 bool fn_write_geotiff(const fn_job *job, fn_error *error) {
     char *path = fn_checked_name(fn_delivery_path(job->delivery, "")),
-         *draft_path = is_small(job) ? NULL : fn_checked_name(fn_delivery_path(job->delivery, ".draft"));
+         *draft_path = is_small(job) ? nullptr : fn_checked_name(fn_delivery_path(job->delivery, ".draft"));
     insist_on_side_car(true);
     GDALDatasetH draft = create_draft(job, draft_path, error);
     bool ok = draft && describe(job, draft, error) && fill_draft(job, draft, error);

@@ -18,7 +18,7 @@ json_object *fn_json_numbers(const double *numbers, int count) {
 }
 
 json_object *fn_json_get(json_object *object, const char *key) {
-    json_object *value = NULL;
+    json_object *value = nullptr;
     json_object_object_get_ex(object, key, &value);
     return value;
 }
@@ -35,10 +35,10 @@ fn_hash fn_json_get_hash(json_object *object, const char *key) {
     enum { HALF = FN_HASH_TEXT / 2, BASE = 16 };
     const char *text = fn_json_get_text(object, key);
     if (!text || strlen(text) != FN_HASH_TEXT - 1)
-        return (fn_hash){0};
+        return (fn_hash){};
     char high[HALF + 1] = "";
     memcpy(high, text, HALF);
-    return (fn_hash){strtoull(high, NULL, BASE), strtoull(text + HALF, NULL, BASE)};
+    return (fn_hash){strtoull(high, nullptr, BASE), strtoull(text + HALF, nullptr, BASE)};
 }
 
 int fn_json_length(json_object *array) {

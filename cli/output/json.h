@@ -1,4 +1,4 @@
-/* Short ways to json-c's objects. A getter takes NULL, and gives zero for what is missing. */
+/* Short ways to json-c's objects. A getter takes null, and gives zero for what is missing. */
 #pragma once
 
 #include "engine/base/hash.h"

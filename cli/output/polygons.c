@@ -63,7 +63,8 @@ static bool add_ring(writer *w, OGRGeometryH polygon, const fn_corner *corners, 
     if (!ok)
         return false;
     OGRGeometryH ring = OGR_G_CreateGeometry(wkbLinearRing);
-    OGR_G_SetPoints(ring, (int)w->count, &w->points->x, sizeof(point), &w->points->y, sizeof(point), NULL, 0);
+    OGR_G_SetPoints(ring, (int)w->count, &w->points->x, sizeof(point), &w->points->y, sizeof(point), nullptr,
+                    0);
     ok =
         OGR_G_GetPointCount(ring) == (int)w->count && OGR_G_AddGeometryDirectly(polygon, ring) == OGRERR_NONE;
     if (!ok)
@@ -73,7 +74,7 @@ static bool add_ring(writer *w, OGRGeometryH polygon, const fn_corner *corners, 
 
 static bool add_polygon(void *context, const fn_outline *outline, fn_error *error) {
     writer *w = context;
-    fn_class_names_add(&w->names, outline->value, NULL);
+    fn_class_names_add(&w->names, outline->value, nullptr);
     if (w->names.count > FN_MOST_VALUES)
         return fn_fail(error, "the raster holds more than %d values, so it is not a map of classes",
                        FN_MOST_VALUES);
@@ -99,15 +100,16 @@ static bool mirrors(const fn_vector_frame *placement) {
 }
 
 static void record_provenance(const writer *w, GDALDatasetH described) {
-    for (CSLConstList item = GDALGetMetadata(described, NULL); item && *item; item++) {
-        char *key = NULL;
+    for (CSLConstList item = GDALGetMetadata(described, nullptr); item && *item; item++) {
+        char *key = nullptr;
         const char *value = CPLParseNameValue(*item, &key);
         if (key && STARTS_WITH(key, "FREDNET_"))
-            GDALSetMetadataItem(w->package.layer, key, value, NULL);
+            GDALSetMetadataItem(w->package.layer, key, value, nullptr);
         CPLFree(key);
     }
     if (w->job->min_area > 0)
-        GDALSetMetadataItem(w->package.layer, "FREDNET_MIN_AREA", CPLSPrintf("%.9g", w->job->min_area), NULL);
+        GDALSetMetadataItem(w->package.layer, "FREDNET_MIN_AREA", CPLSPrintf("%.9g", w->job->min_area),
+                            nullptr);
 }
 
 /* One raster gives the place, and the other the legend and the metadata. */
@@ -134,7 +136,7 @@ static bool write_layer(const fn_job *job, GDALDatasetH placed, GDALDatasetH des
 
 bool fn_write_polygons(const fn_job *job, fn_error *error) {
     const fn_map *map = job->map;
-    GDALDatasetH described = GDALCreate(GDALGetDriverByName("MEM"), "", 1, 1, 1, map->type, NULL);
+    GDALDatasetH described = GDALCreate(GDALGetDriverByName("MEM"), "", 1, 1, 1, map->type, nullptr);
     if (!described)
         return fn_fail_memory(error, "the legend");
     fn_map_describe(map, 0, 0, described);
@@ -155,7 +157,7 @@ bool fn_write_stored_polygons(const fn_job *job, fn_class_map *map, fn_error *er
     /* What lies outside the area needs a value that no class can have. */
     const double nodata = map->format.nodata;
     if (job->area->polygons &&
-        GDALAdjustValueToDataType(map->format.type, isnan(nodata) ? -1 : nodata, NULL, NULL) != nodata)
+        GDALAdjustValueToDataType(map->format.type, isnan(nodata) ? -1 : nodata, nullptr, nullptr) != nodata)
         map->format.type = GDT_Float64;
     return write_layer(&reading, map->raster, map->raster, map->format, error);
 }

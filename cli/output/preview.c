@@ -18,7 +18,7 @@ enum {
     WIDEST_NAME = 400,
     RAMP_STEPS = 5
 };
-static const uint32_t WHITE = 0xffffff;
+static constexpr uint32_t WHITE = 0xffffff;
 
 typedef struct {
     const fn_job *job;
@@ -114,7 +114,7 @@ static bool draw_imagery(const picture *p, fn_error *error) {
         if (!chunk->states || chunk->states[i] != FN_PIXEL_NODATA)
             *panel_pixel(p, 0, i) = packed(color);
     }
-    const bool ok = chunk != NULL;
+    const bool ok = chunk != nullptr;
     fn_chunk_free(chunk);
     return ok;
 }

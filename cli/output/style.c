@@ -42,7 +42,7 @@ static void add_grey_ramp(CPLXMLNode *renderer) {
 }
 
 bool fn_write_style(const fn_map *map, const char *raster, fn_error *error) {
-    CPLXMLNode *root = CPLCreateXMLNode(NULL, CXT_Element, "qgis");
+    CPLXMLNode *root = CPLCreateXMLNode(nullptr, CXT_Element, "qgis");
     CPLAddXMLAttributeAndValue(root, "version", "3.22.0");
     CPLAddXMLAttributeAndValue(root, "styleCategories", "Symbology");
     CPLAddXMLAttributeAndValue(root, MARK, FN_DRIVER_NAME);
@@ -67,7 +67,7 @@ bool fn_style_is_ours(const char *path) {
     CPLPushErrorHandler(CPLQuietErrorHandler);
     CPLXMLNode *tree = CPLParseXMLFile(path);
     CPLPopErrorHandler();
-    const bool ours = tree && CPLGetXMLValue(tree, "=qgis." MARK, NULL);
+    const bool ours = tree && CPLGetXMLValue(tree, "=qgis." MARK, nullptr);
     CPLDestroyXMLNode(tree);
     return ours;
 }

@@ -4,11 +4,11 @@
 
 #include <cpl_string.h>
 
-/* How QGIS writes NULL in a list of choices. */
+/* How QGIS writes null in a list of choices. */
 #define NULL_CHOICE "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"
 
 /* The attributes come in pairs of name and value. */
-#define ELEMENT(parent, name, ...) add_element(parent, name, (const char *const[]){__VA_ARGS__, NULL})
+#define ELEMENT(parent, name, ...) add_element(parent, name, (const char *const[]){__VA_ARGS__, nullptr})
 
 static CPLXMLNode *add_element(CPLXMLNode *parent, const char *name, const char *const *attributes) {
     CPLXMLNode *node = CPLCreateXMLNode(parent, CXT_Element, name);
@@ -31,10 +31,10 @@ static CPLXMLNode *add_layer(CPLXMLNode *symbol, const char *kind) {
 }
 
 CPLXMLNode *fn_polygon_style(const fn_class_names *classes) {
-    CPLXMLNode *root = ELEMENT(NULL, "qgis", "version", "3.22.0", "styleCategories", "Symbology");
+    CPLXMLNode *root = ELEMENT(nullptr, "qgis", "version", "3.22.0", "styleCategories", "Symbology");
     CPLXMLNode *renderer = ELEMENT(root, "renderer-v2", "type", "categorizedSymbol", "attr", FN_VALUE_FIELD);
-    CPLXMLNode *categories = ELEMENT(renderer, "categories", NULL),
-               *symbols = ELEMENT(renderer, "symbols", NULL);
+    CPLXMLNode *categories = ELEMENT(renderer, "categories", nullptr),
+               *symbols = ELEMENT(renderer, "symbols", nullptr);
     for (const fn_class *entry = classes->items; entry < classes->items + classes->count; entry++) {
         char value[16], color[32];
         snprintf(value, sizeof value, "%d", entry->value);
@@ -58,7 +58,7 @@ static void add_markers(CPLXMLNode *root) {
                   {"labelled", "ELSE", "0,200,255,255"}};
     CPLXMLNode *renderer = ELEMENT(root, "renderer-v2", "type", "RuleRenderer");
     CPLXMLNode *rules = ELEMENT(renderer, "rules", "key", "all"),
-               *symbols = ELEMENT(renderer, "symbols", NULL);
+               *symbols = ELEMENT(renderer, "symbols", nullptr);
     for (int i = 0; i < FN_COUNT(STATES); i++) {
         const char *name = STATES[i].label;
         ELEMENT(rules, "rule", "key", name, "symbol", name, "label", name, "filter", STATES[i].filter);
@@ -77,14 +77,14 @@ static void add_markers(CPLXMLNode *root) {
 
 static CPLXMLNode *add_widget(CPLXMLNode *fields, const char *field, const char *type) {
     CPLXMLNode *widget = ELEMENT(ELEMENT(fields, "field", "name", field), "editWidget", "type", type);
-    return ELEMENT(ELEMENT(widget, "config", NULL), "Option", "type", "Map");
+    return ELEMENT(ELEMENT(widget, "config", nullptr), "Option", "type", "Map");
 }
 
 CPLXMLNode *fn_sample_style(const fn_class_names *classes) {
-    CPLXMLNode *root = ELEMENT(NULL, "qgis", "version", "3.22.0", "styleCategories",
+    CPLXMLNode *root = ELEMENT(nullptr, "qgis", "version", "3.22.0", "styleCategories",
                                "Symbology|Fields|Forms|AttributeTable");
     add_markers(root);
-    CPLXMLNode *fields = ELEMENT(root, "fieldConfiguration", NULL);
+    CPLXMLNode *fields = ELEMENT(root, "fieldConfiguration", nullptr);
     CPLXMLNode *choices =
         ELEMENT(add_widget(fields, FN_REFERENCE_FIELD, "ValueMap"), "Option", "name", "map", "type", "List");
     add_option(ELEMENT(choices, "Option", "type", "Map"), "(not labelled)", NULL_CHOICE);
@@ -94,14 +94,14 @@ CPLXMLNode *fn_sample_style(const fn_class_names *classes) {
                        CPLSPrintf("%d", entry->value));
     /* A labeller who sees the map's answer leans towards it. */
     static const char *const COLUMNS[] = {"fid", FN_REFERENCE_FIELD, FN_MAP_VALUE_FIELD, FN_MAP_CLASS_FIELD};
-    CPLXMLNode *columns = ELEMENT(ELEMENT(root, "attributetableconfig", NULL), "columns", NULL);
+    CPLXMLNode *columns = ELEMENT(ELEMENT(root, "attributetableconfig", nullptr), "columns", nullptr);
     for (int i = 0; i < FN_COUNT(COLUMNS); i++) {
         ELEMENT(columns, "column", "type", "field", "name", COLUMNS[i], "hidden", i < 2 ? "0" : "1", "width",
                 "-1");
         if (i >= 2)
             add_widget(fields, COLUMNS[i], "Hidden");
     }
-    ELEMENT(ELEMENT(root, "editable", NULL), "field", "name", "fid", "editable", "0");
+    ELEMENT(ELEMENT(root, "editable", nullptr), "field", "name", "fid", "editable", "0");
     CPLCreateXMLElementAndValue(root, "previewExpression", "\"fid\"");
     return root;
 }

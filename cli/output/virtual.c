@@ -56,8 +56,8 @@ bool fn_write_vrt(const fn_job *job, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
     GDALDatasetH empty =
-        GDALCreate(GDALGetDriverByName("VRT"), "", map->width, map->height, map->bands, map->type, NULL);
-    CPLXMLNode *root = NULL;
+        GDALCreate(GDALGetDriverByName("VRT"), "", map->width, map->height, map->bands, map->type, nullptr);
+    CPLXMLNode *root = nullptr;
     if (empty) {
         fn_map_describe(map, 0, 0, empty);
         root = CPLParseXMLString(GDALGetMetadata(empty, "xml:VRT")[0]);

@@ -25,12 +25,12 @@ enum {
 };
 
 static const fn_column COLUMNS[COLUMN_COUNT] = {
-    [ZONE_ID] = {"zone_id", NULL, FN_COUNTED},
-    [ZONE] = {"zone", NULL, FN_TEXT},
-    [ON_MAP] = {"zone_on_map", NULL, FN_TEXT},
+    [ZONE_ID] = {"zone_id", nullptr, FN_COUNTED},
+    [ZONE] = {"zone", nullptr, FN_TEXT},
+    [ON_MAP] = {"zone_on_map", nullptr, FN_TEXT},
     [VALUE] = {"value", "Value", FN_COUNTED},
     [NAME] = {"name", "Class", FN_TEXT},
-    [PIXELS] = {"pixels", NULL, FN_COUNTED},
+    [PIXELS] = {"pixels", nullptr, FN_COUNTED},
     [HECTARES] = {"hectares", "Hectares", FN_HECTARES},
     [SHARE] = {"share", "Share", FN_SHARE},
     [POINTS] = {"points", "Points", FN_COUNTED},
@@ -72,9 +72,9 @@ static void print_totals(report *r, const fn_tally *tally) {
     const fn_class_area mapped = fn_tally_mapped(tally), nodata = fn_tally_of(tally, FN_NO_CLASS);
     if (r->table.layout == FN_AS_JSON) {
         fn_table_end(&r->table);
-        fn_print_member(",\n ", (fn_column){"mapped_hectares", NULL, FN_HECTARES},
+        fn_print_member(",\n ", (fn_column){"mapped_hectares", nullptr, FN_HECTARES},
                         (fn_cell){.number = hectares(r, mapped.square_metres)});
-        fn_print_member(", ", (fn_column){"nodata_hectares", NULL, FN_HECTARES},
+        fn_print_member(", ", (fn_column){"nodata_hectares", nullptr, FN_HECTARES},
                         (fn_cell){.number = hectares(r, nodata.square_metres)});
         return;
     }
@@ -151,9 +151,9 @@ static void put_estimate(report *r, int column, fn_estimate estimate) {
 static void print_matrix_as_json(const fn_reference *reference) {
     const fn_error_matrix m = reference->matrix;
     const fn_estimate overall = fn_overall_accuracy(m);
-    fn_print_member(",\n ", (fn_column){"overall_accuracy", NULL, FN_SHARE},
+    fn_print_member(",\n ", (fn_column){"overall_accuracy", nullptr, FN_SHARE},
                     (fn_cell){.number = overall.value});
-    fn_print_member(", ", (fn_column){"overall_accuracy_ci95", NULL, FN_SHARE},
+    fn_print_member(", ", (fn_column){"overall_accuracy_ci95", nullptr, FN_SHARE},
                     (fn_cell){.number = overall.margin});
     printf(",\n \"unlabelled_points\": %d, \"points_off_map\": %d,\n \"matrix\": [", reference->unlabelled,
            reference->off_map);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static bool open_computed(fn_class_map *map, fn_error *error) {
-    char **options = CSLSetNameValue(NULL, fn_option_table[FN_OPTION_OUTPUT].name, "CLASSES");
+    char **options = CSLSetNameValue(nullptr, fn_option_table[FN_OPTION_OUTPUT].name, "CLASSES");
     options = CSLSetNameValue(options, fn_option_table[FN_OPTION_MAX_READ].name, "inf");
     map->computed = fn_driver_open(map->name, options, error);
     CSLDestroy(options);
@@ -26,11 +26,11 @@ static bool open_computed(fn_class_map *map, fn_error *error) {
 static bool open_stored(fn_class_map *map, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
-    map->raster = GDALOpenEx(map->name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, NULL, NULL, NULL);
-    if (!fn_trap_end(&trap, map->raster != NULL, "open", map->name, error))
+    map->raster = GDALOpenEx(map->name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, nullptr, nullptr, nullptr);
+    if (!fn_trap_end(&trap, map->raster != nullptr, "open", map->name, error))
         return false;
     const int bands = GDALGetRasterCount(map->raster);
-    GDALRasterBandH band = bands ? GDALGetRasterBand(map->raster, 1) : NULL;
+    GDALRasterBandH band = bands ? GDALGetRasterBand(map->raster, 1) : nullptr;
     const int mask = band ? GDALGetMaskFlags(band) : 0;
     if (bands != (mask & GMF_ALPHA ? 2 : 1))
         return fn_fail(error,
@@ -84,7 +84,7 @@ bool fn_class_map_uses_file(const fn_class_map *map, const char *path) {
 void fn_class_map_adopt(fn_class_map *map, const fn_tally *tally) {
     for (int i = 0; i < tally->count; i++)
         if (tally->classes[i].value != FN_NO_CLASS)
-            fn_class_names_add(&map->classes, tally->classes[i].value, NULL);
+            fn_class_names_add(&map->classes, tally->classes[i].value, nullptr);
 }
 
 static bool read_band(GDALRasterBandH band, fn_window w, void *pixels, GDALDataType type) {
@@ -109,7 +109,7 @@ bool fn_class_map_read_piece(const fn_class_map *map, fn_piece piece, fn_error *
     const fn_pixel_reader network = fn_pixels_of(map->computed);
     if (map->computed)
         return network.read(network.context, &piece, error);
-    unsigned char *mask = map->masked ? malloc(fn_area(piece.window)) : NULL;
+    unsigned char *mask = map->masked ? malloc(fn_area(piece.window)) : nullptr;
     const bool ok = (mask || !map->masked || fn_fail_memory(error, "the map's pixels")) &&
                     read_stored(map, piece.window, piece.pixels, mask, error);
     free(mask);
@@ -117,5 +117,5 @@ bool fn_class_map_read_piece(const fn_class_map *map, fn_piece piece, fn_error *
 }
 
 bool fn_class_map_read(const fn_class_map *map, fn_window window, void *pixels, fn_error *error) {
-    return fn_class_map_read_piece(map, (fn_piece){window, pixels, {.region = window}, NULL}, error);
+    return fn_class_map_read_piece(map, (fn_piece){window, pixels, {.region = window}, nullptr}, error);
 }

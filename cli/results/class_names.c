@@ -13,7 +13,7 @@ static int by_value(const void *value, const void *entry) {
 
 int fn_class_names_find(const fn_class_names *list, int value) {
     const fn_class *found =
-        list->count ? bsearch(&value, list->items, (size_t)list->count, sizeof *found, by_value) : NULL;
+        list->count ? bsearch(&value, list->items, (size_t)list->count, sizeof *found, by_value) : nullptr;
     return found ? (int)(found - list->items) : -1;
 }
 
@@ -25,7 +25,7 @@ void fn_class_names_add(fn_class_names *list, int value, const char *name) {
     for (; place && list->items[place - 1].value > value; place--)
         list->items[place] = list->items[place - 1];
     list->items[place] = (fn_class){.value = value, .name = CPLStrdup(name ? name : CPLSPrintf("%d", value))};
-    list->named |= name != NULL;
+    list->named |= name != nullptr;
 }
 
 /* A table from ArcGIS marks no column as the name. */
@@ -63,8 +63,8 @@ void fn_class_names_read(fn_class_names *list, GDALRasterBandH band) {
 }
 
 bool fn_class_names_read_file(fn_class_names *list, const char *path, fn_error *error) {
-    fn_class_list file = {0};
-    fn_class_names merged = {0};
+    fn_class_list file = {};
+    fn_class_names merged = {};
     const bool ok = !path || fn_class_file_read(path, &file, error);
     for (int i = 0; ok && i < file.count; i++)
         fn_class_names_add(&merged, file.classes[i].value, file.classes[i].name);
@@ -79,7 +79,7 @@ bool fn_class_names_read_file(fn_class_names *list, const char *path, fn_error *
 void fn_class_names_color(fn_class_names *list, GDALRasterBandH band) {
     GDALColorTableH palette = GDALGetRasterColorTable(band);
     for (int i = 0; i < list->count; i++) {
-        const GDALColorEntry *color = palette ? GDALGetColorEntry(palette, list->items[i].value) : NULL;
+        const GDALColorEntry *color = palette ? GDALGetColorEntry(palette, list->items[i].value) : nullptr;
         if (color)
             memcpy(list->items[i].color, (unsigned char[]){color->c1, color->c2, color->c3},
                    sizeof list->items[i].color);

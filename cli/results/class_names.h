@@ -14,7 +14,7 @@ typedef struct fn_class_names {
 
 /* From the attribute table, else the category names. */
 void fn_class_names_read(fn_class_names *list, GDALRasterBandH band);
-/* Takes the names of a class file, in place of any that its values had. `path` may be NULL. */
+/* Takes the names of a class file, in place of any that its values had. `path` may be null. */
 bool fn_class_names_read_file(fn_class_names *list, const char *path, fn_error *error);
 /* Does nothing if the value is there. Without a name, the value in writing serves. */
 void fn_class_names_add(fn_class_names *list, int value, const char *name);

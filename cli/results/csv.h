@@ -1,7 +1,6 @@
 /* Writes CSV with commas and decimal points, whatever the locale. The caller checks the file for errors. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Starts zeroed but for the file. */

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stddef.h>
 
-static const double Z_95 = 1.96, LARGEST_VARIANCE = 0.25;
+static constexpr double Z_95 = 1.96;
+static constexpr double LARGEST_VARIANCE = 0.25;
 
 typedef struct {
     double value, variance;
@@ -20,7 +21,7 @@ int fn_points_mapped_as(fn_error_matrix m, int k) {
 static quantity part(fn_error_matrix m, int mapped, int actual) {
     const double area = m.areas[mapped];
     if (area == 0)
-        return (quantity){0};
+        return (quantity){};
     const int points = fn_points_mapped_as(m, mapped);
     const double share = (double)m.counts[(size_t)mapped * m.classes + actual] / points;
     return (quantity){area * share,
@@ -34,7 +35,7 @@ static quantity sum(quantity a, quantity b) {
 
 /* The class's area that the map gives to others. */
 static quantity missed(fn_error_matrix m, int k) {
-    quantity total = {0};
+    quantity total = {};
     for (int i = 0; i < m.classes; i++)
         if (i != k)
             total = sum(total, part(m, i, k));
@@ -62,7 +63,7 @@ fn_estimate fn_producers_accuracy(fn_error_matrix m, int k) {
 }
 
 fn_estimate fn_overall_accuracy(fn_error_matrix m) {
-    quantity right = {0};
+    quantity right = {};
     double area = 0;
     for (int k = 0; k < m.classes; k++) {
         right = sum(right, part(m, k, k));

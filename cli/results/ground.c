@@ -7,9 +7,9 @@
 #include <math.h>
 
 /* Interpolating over this many metres errs by less than a millionth, away from the poles. */
-static const double NODE_SPACING = 5000;
+static constexpr double NODE_SPACING = 5000;
 /* Steps of this many metres are long against PROJ's rounding, and short against the globe. */
-static const double PROBE = 5;
+static constexpr double PROBE = 5;
 enum { MOST_NODES = 257, LONGEST_PROBE = 32 };
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 /* The ground under one pixel's side, by central differences over `reach` pixels each way. */
 static bool measure_side(const fn_surveyor *surveyor, double x, double y, int axis, double reach,
                          vector *side) {
-    *side = (vector){0};
+    *side = (vector){};
     for (int way = -1; way <= 1; way += 2) {
         fn_ground_step step;
         if (!fn_survey(surveyor, x, y, axis ? 0 : way * reach, axis ? way * reach : 0, &step))
@@ -72,7 +72,7 @@ static double measure_any_pixel(const fn_surveyor *surveyor, fn_window window, v
 }
 
 static bool measure_lattice(fn_ground *ground, const fn_surveyor *surveyor, fn_window window) {
-    vector sides[2] = {0};
+    vector sides[2] = {};
     const double typical = surveyor ? measure_any_pixel(surveyor, window, sides) : 1;
     if (typical == 0)
         return false;
@@ -89,11 +89,11 @@ static bool measure_lattice(fn_ground *ground, const fn_surveyor *surveyor, fn_w
 }
 
 bool fn_ground_measure(fn_ground *ground, GDALDatasetH raster, fn_window window, fn_error *error) {
-    *ground = (fn_ground){0};
+    *ground = (fn_ground){};
     fn_trap trap;
     fn_trap_begin(&trap);
     fn_surveyor *surveyor = fn_surveyor_open(raster, &ground->assumed);
-    ground->known = surveyor != NULL;
+    ground->known = surveyor != nullptr;
     const bool ok = measure_lattice(ground, surveyor, window);
     /* PROJ complains of places off the globe. */
     trap.failed &= !ok || !surveyor;
@@ -104,7 +104,7 @@ bool fn_ground_measure(fn_ground *ground, GDALDatasetH raster, fn_window window,
 
 void fn_ground_free(fn_ground *ground) {
     CPLFree(ground->areas);
-    ground->areas = NULL;
+    ground->areas = nullptr;
 }
 
 static double between(double from, double to, double share) {

@@ -4,6 +4,7 @@
 #include "gdal_plugin/trap.h"
 #include "training/data/crew.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 /* Threads decode side by side and visit in turns, so more would only wait. */
@@ -27,7 +28,7 @@ typedef struct {
 
 /* Other threads would decode the same strips, or compute the same tiles. */
 static bool has_separate_blocks(const fn_class_map *map) {
-    if (map->computed || !fn_has_driver(map->raster, (const char *[]){"GTiff", NULL}))
+    if (map->computed || !fn_has_driver(map->raster, (const char *[]){"GTiff", nullptr}))
         return false;
     int width, height;
     GDALGetBlockSize(GDALGetRasterBand(map->raster, 1), &width, &height);
@@ -43,8 +44,9 @@ static bool equip(const pass *p, reader *r, fn_error *error) {
         return true;
     fn_trap trap;
     fn_trap_begin(&trap);
-    r->map.raster = GDALOpenEx(p->map->name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, NULL, NULL, NULL);
-    return fn_trap_end(&trap, r->map.raster != NULL, "open", p->map->name, error);
+    r->map.raster =
+        GDALOpenEx(p->map->name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR, nullptr, nullptr, nullptr);
+    return fn_trap_end(&trap, r->map.raster != nullptr, "open", p->map->name, error);
 }
 
 static bool read_window(pass *p, reader *r, fn_window window, fn_error *error) {
@@ -52,7 +54,7 @@ static bool read_window(pass *p, reader *r, fn_window window, fn_error *error) {
     const fn_intent intent = {narrowed ? window : p->map->whole, .single_pass = !narrowed};
     if ((!r->pixels && !equip(p, r, error)) ||
         !fn_class_map_read_piece(
-            &r->map, (fn_piece){window, r->pixels, intent, p->threads ? NULL : &p->progress}, error))
+            &r->map, (fn_piece){window, r->pixels, intent, p->threads ? nullptr : &p->progress}, error))
         return false;
     /* No other window has these blocks, and their memory is warm for the next. */
     if (p->threads)
@@ -97,7 +99,7 @@ static bool take_window(void *context, int thread, int index, fn_error *error) {
 
 bool fn_class_map_sweep(const fn_class_map *map, fn_sweep sweep, fn_error *error) {
     pass p = {map, sweep, fn_divide_up(map->whole.width, WINDOW_WIDTH), .turns = FN_MONITOR_INIT};
-    if (__builtin_mul_overflow(p.across, fn_divide_up(map->whole.height, WINDOW_HEIGHT), &p.windows))
+    if (ckd_mul(&p.windows, p.across, fn_divide_up(map->whole.height, WINDOW_HEIGHT)))
         return fn_fail(error, "%s is too large to read through", map->name);
     if (!sweep.narrow && p.windows > MOST_READERS && has_separate_blocks(map))
         p.threads = fn_min(fn_crew_usual_threads(), MOST_READERS);

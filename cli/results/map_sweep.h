@@ -6,7 +6,7 @@
 typedef struct fn_sweep {
     const char *task; /* for the progress line */
     bool quiet;
-    /* The part of a window that is wanted, which may be empty. If this is NULL, all is. */
+    /* The part of a window that is wanted, which may be empty. If this is null, all is. */
     fn_window (*narrow)(void *context, fn_window window);
     /* Called for one window at a time, but not always on the caller's thread. */
     bool (*visit)(void *context, fn_window window, const void *pixels, fn_error *error);

@@ -7,8 +7,8 @@ static bool read_map(void *context, const fn_piece *piece, fn_error *error) {
     int bands[FN_MAX_CLASSES];
     for (int band = 0; band < map->bands; band++)
         bands[band] = band + 1;
-    const fn_request request = {{window.width, window.x, NULL},
-                                {window.height, window.y, NULL},
+    const fn_request request = {{window.width, window.x, nullptr},
+                                {window.height, window.y, nullptr},
                                 map->bands,
                                 bands,
                                 piece->pixels,
@@ -16,7 +16,7 @@ static bool read_map(void *context, const fn_piece *piece, fn_error *error) {
                                 size,
                                 size * window.width,
                                 size * window.width * window.height,
-                                piece->progress ? fn_progress_report : NULL,
+                                piece->progress ? fn_progress_report : nullptr,
                                 piece->progress,
                                 piece->intent};
     return fn_map_read(map, &request, error);

@@ -8,7 +8,7 @@ typedef struct fn_piece {
     fn_window window;      /* in the map's pixels */
     void *pixels;          /* to fill: [bands][height][width], in the map's type */
     fn_intent intent;      /* what will be asked for after it */
-    fn_progress *progress; /* for fn_progress_report, from 0 to 1 over this piece; may be NULL */
+    fn_progress *progress; /* for fn_progress_report, from 0 to 1 over this piece; may be null */
 } fn_piece;
 
 typedef struct fn_pixel_reader {

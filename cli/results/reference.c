@@ -14,7 +14,7 @@ typedef struct {
     fn_reference *reference;
     const fn_class_map *map;
     fn_vector_frame placement;
-    OGRCoordinateTransformationH to_map; /* NULL if the systems are the same */
+    OGRCoordinateTransformationH to_map; /* null if the systems are the same */
     int label_field, drawn_field;
 } reader;
 
@@ -24,7 +24,7 @@ static int field_of(OGRLayerH layer, const char *name) {
 
 /* The named layer, or the only one with places and the field. */
 static OGRLayerH choose_layer(GDALDatasetH file, const char *name, const char *field, fn_error *error) {
-    OGRLayerH chosen = NULL;
+    OGRLayerH chosen = nullptr;
     bool has_table = false;
     for (int i = 0; i < GDALDatasetGetLayerCount(file); i++) {
         OGRLayerH layer = GDALDatasetGetLayer(file, i);
@@ -38,7 +38,7 @@ static OGRLayerH choose_layer(GDALDatasetH file, const char *name, const char *f
                          "%s'",
                          OGR_L_GetName(chosen), OGR_L_GetName(layer), field, GDALGetDescription(file),
                          OGR_L_GetName(chosen));
-            return NULL;
+            return nullptr;
         }
         chosen = layer;
     }
@@ -95,7 +95,7 @@ static bool locate(const reader *r, OGRGeometryH geometry, fn_reference_point *p
         return fn_fail(error, "it has a label, but its geometry is not one point");
     double x = OGR_G_GetX(geometry, 0), y = OGR_G_GetY(geometry, 0);
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    const bool on_map = (!r->to_map || OCTTransform(r->to_map, 1, &x, &y, NULL)) &&
+    const bool on_map = (!r->to_map || OCTTransform(r->to_map, 1, &x, &y, nullptr)) &&
                         fn_place_in_pixels(&r->placement, &x, &y) && x >= 0 && x < r->map->whole.width &&
                         y >= 0 && y < r->map->whole.height;
     CPLPopErrorHandler();
@@ -155,11 +155,11 @@ bool fn_reference_read(fn_reference *reference, const char *name, const char *fi
     reference->name = name;
     field = field ? field : FN_REFERENCE_FIELD;
     reader r = {reference, map, .placement = fn_vector_frame_open(map->raster)};
-    const char *layer_name = NULL;
+    const char *layer_name = nullptr;
     fn_trap trap;
     fn_trap_begin(&trap);
     GDALDatasetH file = fn_vector_open(name, &layer_name);
-    OGRLayerH layer = file ? choose_layer(file, layer_name, field, error) : NULL;
+    OGRLayerH layer = file ? choose_layer(file, layer_name, field, error) : nullptr;
     const bool ok = layer && read_layer(&r, layer, field, error);
     if (file && !ok)
         fn_error_prefix(error, name);
@@ -168,7 +168,7 @@ bool fn_reference_read(fn_reference *reference, const char *name, const char *fi
     fn_vector_frame_close(r.placement);
     if (file)
         GDALClose(file);
-    return fn_trap_end(&trap, file != NULL, "read", name, error) && ok;
+    return fn_trap_end(&trap, file != nullptr, "read", name, error) && ok;
 }
 
 bool fn_reference_look_up(const fn_reference *reference, fn_class_format format, fn_window window,
@@ -197,7 +197,7 @@ static bool check_points(fn_reference *reference, fn_class_map *map, fn_error *e
                            (long long)p->id, reference->name, p->drawn, map->name,
                            p->mapped == FN_NO_CLASS ? "no data" : CPLSPrintf("%d", p->mapped));
         reference->off_map += p->mapped == FN_NO_CLASS;
-        fn_class_names_add(&map->classes, p->label, NULL);
+        fn_class_names_add(&map->classes, p->label, nullptr);
         if (map->classes.count > MOST_CLASSES)
             return fn_fail(error, "%s and its labels have more than %d classes", map->name, MOST_CLASSES);
     }

@@ -25,7 +25,7 @@ typedef struct fn_reference {
 } fn_reference;
 
 /* Reads the points of a vector file in any coordinate system. A label in `field`, or in the field of
- * `frednet sample` if that is NULL, is a class's value or its name in any letter case. */
+ * `frednet sample` if that is null, is a class's value or its name in any letter case. */
 bool fn_reference_read(fn_reference *reference, const char *name, const char *field, const fn_class_map *map,
                        fn_error *error);
 /* Notes the map's value at the points in a window. */

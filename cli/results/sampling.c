@@ -75,7 +75,7 @@ static stratum *stratum_of(sampler *s, int value) {
     while (i < s->count && s->strata[i].mapped.value != value)
         i++;
     if (i == FN_MOST_STRATA)
-        return NULL;
+        return nullptr;
     if (i == s->count)
         s->strata[s->count++] =
             (stratum){{.value = value}, fn_random_stream(s->design.seed, (uint64_t)value), .bar = INFINITY};
@@ -114,7 +114,7 @@ static bool visit(void *context, fn_window window, const void *pixels, fn_error 
 
 /* The class that is furthest below its share, of those with pixels left. */
 static stratum *neediest(sampler *s) {
-    stratum *found = NULL;
+    stratum *found = nullptr;
     for (stratum *own = s->strata; own < s->strata + s->count; own++)
         if (own->drawn < own->mapped.pixels &&
             (!found || own->mapped.square_metres * (found->drawn + 0.5) >
@@ -167,9 +167,10 @@ bool fn_sample_draw(fn_sample *sample, const fn_class_map *map, fn_sample_design
     const int most_by_default = design.least_per_class + USUAL_POINTS_A_CLASS * FN_MOST_STRATA;
     sampler s = {map, design, .most_drawn = (size_t)(design.points ? design.points : most_by_default)};
     int total = 0;
-    const bool ok = fn_class_map_sweep(map, (fn_sweep){"Sampling", design.quiet, NULL, visit, &s}, error) &&
-                    (s.count || fn_fail(error, "%s holds only nodata", map->name)) &&
-                    allocate(&s, &total, error) && collect(&s, sample, total, error);
+    const bool ok =
+        fn_class_map_sweep(map, (fn_sweep){"Sampling", design.quiet, nullptr, visit, &s}, error) &&
+        (s.count || fn_fail(error, "%s holds only nodata", map->name)) && allocate(&s, &total, error) &&
+        collect(&s, sample, total, error);
     for (int i = 0; i < s.count; i++)
         free(s.strata[i].candidates);
     free(s.runs);

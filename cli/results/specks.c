@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* A patch of just the minimum stays, however the sum of its pixels is rounded. */
-static const double TOLERANCE = 1e-9;
+static constexpr double TOLERANCE = 1e-9;
 
 /* A run, as part of a patch. The patch's last run is its root, so nothing points at the rows that are let go.
  * Links are distances, which stay true when runs move. */
@@ -238,7 +238,7 @@ fn_speck_filter *fn_speck_filter_open(fn_class_source source, const fn_ground *g
                                       unsigned cut_sides, fn_error *error) {
     if (!ground->known) {
         fn_error_set(error, "--min-area is in square metres, so it needs a raster that is georeferenced");
-        return NULL;
+        return nullptr;
     }
     fn_speck_filter *filter = CPLMalloc(sizeof *filter);
     *filter = (fn_speck_filter){

@@ -19,10 +19,10 @@ enum { FN_CUT_LEFT = 1, FN_CUT_RIGHT = 2, FN_CUT_TOP = 4, FN_CUT_BOTTOM = 8 };
  * filter. Fails if the ground is not known. */
 fn_speck_filter *fn_speck_filter_open(fn_class_source source, const fn_ground *ground, double square_metres,
                                       unsigned cut_sides, fn_error *error);
-void fn_speck_filter_close(fn_speck_filter *filter); /* takes NULL too */
+void fn_speck_filter_close(fn_speck_filter *filter); /* takes null too */
 
 /* The filtered raster. No window may start above one that was read before it. */
 fn_class_source fn_speck_filter_source(fn_speck_filter *filter);
 
-/* Reads the value of --min-area. NULL gives 0. */
+/* Reads the value of --min-area. null gives 0. */
 bool fn_parse_min_area(const char *text, double *square_metres, fn_error *error);

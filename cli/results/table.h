@@ -9,7 +9,7 @@ typedef enum fn_column_kind { FN_TEXT, FN_COUNTED, FN_HECTARES, FN_SHARE } fn_co
 
 typedef struct fn_column {
     const char *key;     /* in CSV and JSON */
-    const char *heading; /* for reading; NULL leaves the column out there */
+    const char *heading; /* for reading; null leaves the column out there */
     fn_column_kind kind; /* a share is a fraction, and for reading a percentage */
 } fn_column;
 

@@ -80,7 +80,7 @@ fn_class_area fn_tally_of(const fn_tally *tally, int value) {
 }
 
 fn_class_area fn_tally_mapped(const fn_tally *tally) {
-    fn_class_area sum = {0};
+    fn_class_area sum = {};
     for (int i = is_at(tally, 0, FN_NO_CLASS); i < tally->count; i++) {
         sum.pixels += tally->classes[i].pixels;
         sum.square_metres += tally->classes[i].square_metres;
@@ -90,5 +90,5 @@ fn_class_area fn_tally_mapped(const fn_tally *tally) {
 
 void fn_tally_free(fn_tally *tally) {
     CPLFree(tally->classes);
-    *tally = (fn_tally){0};
+    *tally = (fn_tally){};
 }

@@ -41,7 +41,7 @@ static bool list_zones(census *s, fn_polygon_layer *layer, const char *name, con
         return fn_fail(error, "%s has no field \"%s\"", name, field);
     fn_trap trap;
     fn_trap_begin(&trap);
-    const bool ok = fn_polygon_layer_search(layer, NULL, add_zone, s) && s->zones->count;
+    const bool ok = fn_polygon_layer_search(layer, nullptr, add_zone, s) && s->zones->count;
     if (ok)
         qsort(s->zones->items, s->zones->count, sizeof(fn_zone), by_id);
     return fn_trap_end(&trap, ok, "read", name, error);
@@ -82,7 +82,7 @@ static fn_window narrow(void *context, fn_window window) {
             if (fn_area(fn_intersect(row, zones[i].window)))
                 s->near[s->near_count++] = (int)i;
     }
-    fn_window wanted = {0};
+    fn_window wanted = {};
     for (size_t i = 0; i < s->near_count; i++)
         wanted = fn_window_around(wanted, fn_intersect(window, zones[s->near[i]].window));
     return wanted;
@@ -134,7 +134,7 @@ static void warn_of_uncovered(const fn_zones *zones) {
 bool fn_zones_measure(fn_zones *zones, const char *name, const char *field, const fn_class_map *map,
                       bool quiet, fn_error *error) {
     census s = {.zones = zones, .map = map};
-    fn_polygon_layer layer = {0};
+    fn_polygon_layer layer = {};
     if (fn_polygon_layer_open(&layer, name, "the zones", error) && list_zones(&s, &layer, name, field, error))
         s.polygons = fn_polygons_read(&layer, map->raster, find_place, zones, error);
     fn_polygon_layer_close(&layer);

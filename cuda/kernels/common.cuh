@@ -19,7 +19,9 @@ constexpr int THREADS = 256, WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffU;
 constexpr float TURN = 6.28318531F;
 
-template <typename T> struct alignas(16) Pack { T values[FN_PACK]; };
+template <typename T> struct alignas(16) Pack {
+    T values[FN_PACK];
+};
 
 using Floats = Pack<float>;
 

@@ -41,7 +41,7 @@ typedef struct fn_cuda_ending {
     const void *value, *x;
     void *x_gradient;
     fn_frequency_mode mode;
-    /* A block's two maps, or the attention that the sums hold as a factor; or NULL. */
+    /* A block's two maps, or the attention that the sums hold as a factor; or null. */
     const float *maps;
     float *map_gradients;
 } fn_cuda_ending;
@@ -93,7 +93,7 @@ typedef struct fn_cuda_part {
     size_t first; /* in a block of parameters */
     int outputs, inputs, unit_inputs, taps;
     void *packed, *packed_gradient; /* as cuDNN has them, padded */
-    void *turned; /* If not NULL, it is the way back's kernel, and it and `packed` are for fn_cuda_convolve */
+    void *turned; /* If not null, it is the way back's kernel, and it and `packed` are for fn_cuda_convolve */
 } fn_cuda_part;
 
 typedef struct fn_cuda_optimiser {

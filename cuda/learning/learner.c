@@ -9,7 +9,9 @@
  * rounds nothing. It starts where a logit's gradient is about FIRST_GRADIENT, halves when a gradient
  * overflows, and doubles after CALM_STEPS without that. */
 enum { CALM_STEPS = 500 };
-static const float FIRST_GRADIENT = 0x1p-7F, LEAST_SCALE = 0x1p-10F, MOST_SCALE = 0x1p24F;
+static constexpr float FIRST_GRADIENT = 0x1p-7F;
+static constexpr float LEAST_SCALE = 0x1p-10F;
+static constexpr float MOST_SCALE = 0x1p24F;
 
 /* Pinned, so that copying it does not wait for the GPU. */
 typedef struct {
@@ -69,7 +71,7 @@ static void *open_learner(const fn_device *device, const fn_parameters *paramete
     free(zeros);
     if (!ok && l)
         close_learner(l);
-    return ok ? l : NULL;
+    return ok ? l : nullptr;
 }
 
 static bool differs_in_batch_alone(const fn_course *a, const fn_course *b) {
@@ -102,11 +104,11 @@ static bool plan(void *handle, const fn_course *course, fn_error *error) {
         return true;
     }
     fn_cuda_tape_close(spare, true);
-    l->spare = is_worth_keeping(last, course) ? last : NULL;
+    l->spare = is_worth_keeping(last, course) ? last : nullptr;
     if (!l->spare)
         fn_cuda_tape_close(last, true);
     l->tape = fn_cuda_tape_open(l->pupil, course, error);
-    return l->tape != NULL;
+    return l->tape != nullptr;
 }
 
 static bool show(learner *l, const fn_lesson *observed, int op, bool backward, fn_error *error) {
@@ -121,7 +123,7 @@ static bool show(learner *l, const fn_lesson *observed, int op, bool backward, f
     return true;
 }
 
-/* `observed` is NULL, or a lesson whose observer is to see each operation. */
+/* `observed` is null, or a lesson whose observer is to see each operation. */
 static bool enqueue_step(learner *l, const fn_lesson *observed, fn_error *error) {
     const fn_cuda_tape *tape = l->tape;
     const int last = l->pupil.parameters->graph.count - 1;
@@ -136,7 +138,7 @@ static bool enqueue_step(learner *l, const fn_lesson *observed, fn_error *error)
 }
 
 static bool enqueue_unobserved(void *handle, fn_error *error) {
-    return enqueue_step(handle, NULL, error);
+    return enqueue_step(handle, nullptr, error);
 }
 
 static bool begin_step(void *handle, const fn_lesson *lesson, fn_error *error) {

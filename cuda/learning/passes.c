@@ -1,13 +1,13 @@
 #include "cuda/learning/passes.h"
 
-static const fn_cuda_affine UNCHANGED = {0};
+static const fn_cuda_affine UNCHANGED = {};
 
 static const void *value_of(const fn_cuda_record *r, int input) {
-    return r->in[input] ? r->in[input]->value.out : NULL;
+    return r->in[input] ? r->in[input]->value.out : nullptr;
 }
 
 static void *gradient_of(const fn_cuda_record *r, int input) {
-    return r->in[input] ? r->in[input]->gradient.out : NULL;
+    return r->in[input] ? r->in[input]->gradient.out : nullptr;
 }
 
 static fn_cuda_affine normed(const fn_cuda_record *r) {
@@ -17,7 +17,7 @@ static fn_cuda_affine normed(const fn_cuda_record *r) {
 static bool convolve_directly(const fn_cuda_record *r, fn_cuda_direct c, int outputs, void *out,
                               fn_error *error) {
     fn_cuda_target target = r->value;
-    target.items = NULL; /* the statistics notice an overflow, or the gradient's norm */
+    target.items = nullptr; /* the statistics notice an overflow, or the gradient's norm */
     target.shape = c.input = r->size.input, target.channels = outputs, target.out = out;
     c.side = r->size.side;
     return fn_cuda_launched(fn_cuda_convolve(target, c), error);
@@ -111,8 +111,7 @@ static bool unit(const fn_cuda_record *r, fn_error *error) {
 }
 
 static bool unit_back(const fn_cuda_record *r, fn_error *error) {
-    return norm_back(r, (fn_cuda_ending){0}, r->sums.out, error) &&
-           convolve_back(r, 0, 0, r->sums.out, error);
+    return norm_back(r, (fn_cuda_ending){}, r->sums.out, error) && convolve_back(r, 0, 0, r->sums.out, error);
 }
 
 static bool maps(const fn_cuda_record *r, fn_error *error) {
@@ -150,7 +149,7 @@ static bool up_back(const fn_cuda_record *r, fn_error *error) {
     fn_cuda_target small = r->gradient;
     small.shape = r->in[0]->value.shape;
     small.out = r->sums.out;
-    return norm_back(r, (fn_cuda_ending){0}, r->gradient.out, error) &&
+    return norm_back(r, (fn_cuda_ending){}, r->gradient.out, error) &&
            fn_cuda_launched(fn_cuda_shrink(small, r->gradient.out), error) &&
            convolve_back(r, 0, 0, small.out, error);
 }
@@ -167,7 +166,8 @@ static bool fuse_back(const fn_cuda_record *r, fn_error *error) {
 }
 
 static bool add(const fn_cuda_record *r, fn_error *error) {
-    return fn_cuda_launched(fn_cuda_join(r->value, value_of(r, 0), value_of(r, 1), NULL, UNCHANGED), error);
+    return fn_cuda_launched(fn_cuda_join(r->value, value_of(r, 0), value_of(r, 1), nullptr, UNCHANGED),
+                            error);
 }
 
 static bool pass_on(const fn_cuda_record *r, int input, fn_error *error) {
@@ -196,7 +196,7 @@ typedef bool (*pass)(const fn_cuda_record *, fn_error *);
 static const struct {
     pass forward, back;
 } PASSES[FN_OP_KINDS] = {
-    [FN_OP_INPUT] = {input, NULL},
+    [FN_OP_INPUT] = {input, nullptr},
     [FN_OP_STEM] = {stem, stem_back},
     [FN_OP_DOWN] = {unit, unit_back},
     [FN_OP_CONVOLVE] = {unit, unit_back},

@@ -10,7 +10,7 @@ static const char PURPOSE[] = "training";
 /* Goes on counting once the memory has run out, so that the error can say how much is needed. */
 static void *take(fn_cuda_tape *tape, size_t bytes) {
     fn_error ignored;
-    void *memory = tape->lacks_memory ? NULL : fn_cuda_malloc(bytes, PURPOSE, &ignored);
+    void *memory = tape->lacks_memory ? nullptr : fn_cuda_malloc(bytes, PURPOSE, &ignored);
     tape->bytes += bytes;
     tape->lacks_memory = !memory;
     if (memory)
@@ -22,9 +22,9 @@ static float *take_floats(fn_cuda_tape *tape, size_t count) {
     return take(tape, count * sizeof(float));
 }
 
-/* Where a tensor of the graph, or NULL, lies in a state on the GPU. */
+/* Where a tensor of the graph, or null, lies in a state on the GPU. */
 static float *in_state(const fn_cuda_tape *tape, fn_state state, const float *tensor) {
-    return tensor ? tape->pupil.states[state] + fn_parameter_offset(tape->pupil.parameters, tensor) : NULL;
+    return tensor ? tape->pupil.states[state] + fn_parameter_offset(tape->pupil.parameters, tensor) : nullptr;
 }
 
 static void prepare_norm(fn_cuda_tape *tape, fn_cuda_record *r) {
@@ -69,7 +69,7 @@ static void prepare_parts(fn_cuda_tape *tape, fn_cuda_record *r) {
                                taps,
                                .packed = take(tape, bytes)};
         part->packed_gradient = take(tape, bytes);
-        part->turned = is_direct ? take(tape, bytes) : NULL;
+        part->turned = is_direct ? take(tape, bytes) : nullptr;
     }
 }
 
@@ -130,13 +130,13 @@ static void prepare_record(fn_cuda_tape *tape, int index, const fn_placement *pl
                                               fn_op_shape(op, course->patch),
                                               fn_cuda_padded(op->channels),
                                               take(tape, course->batch * bytes)};
-    r->gradient.out = planned ? planned + places[index].value : NULL;
+    r->gradient.out = planned ? planned + places[index].value : nullptr;
     if (op->kind == FN_OP_HEAD)
         r->gradient.out = take(tape, fn_cuda_target_bytes(r->gradient));
-    r->work = planned ? planned + places[index].work : NULL;
+    r->work = planned ? planned + places[index].work : nullptr;
     r->adds = op->kind != FN_OP_INPUT && places[op->inputs[0]].last_use > index;
     for (int k = 0; k < FN_COUNT(op->inputs); k++)
-        r->in[k] = op->inputs[k] == FN_NO_INPUT ? NULL : &tape->records[op->inputs[k]];
+        r->in[k] = op->inputs[k] == FN_NO_INPUT ? nullptr : &tape->records[op->inputs[k]];
     if (fn_cuda_makes_maps(op))
         prepare_maps(tape, r);
     if (op->unit.kernel) {
@@ -234,7 +234,7 @@ fn_cuda_tape *fn_cuda_tape_open(fn_cuda_pupil pupil, const fn_course *course, fn
     fn_cuda_tape *tape = malloc(sizeof *tape);
     if (!tape) {
         fn_error_set(error, "out of memory for %s", PURPOSE);
-        return NULL;
+        return nullptr;
     }
     *tape = (fn_cuda_tape){
         pupil, *course, .records = calloc(count, sizeof *tape->records),
@@ -254,7 +254,7 @@ fn_cuda_tape *fn_cuda_tape_open(fn_cuda_pupil pupil, const fn_course *course, fn
     if (ok)
         return tape;
     fn_cuda_tape_close(tape, true);
-    return NULL;
+    return nullptr;
 }
 
 void fn_cuda_tape_close(fn_cuda_tape *tape, bool on_gpu) {

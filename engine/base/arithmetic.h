@@ -1,7 +1,6 @@
 /* Small numeric helpers, and the rectangle that all layers share. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -25,7 +25,7 @@ static void grow(fn_cache *cache) {
     for (size_t i = 0; i < old_count; i++)
         for (fn_entry *entry = old[i], *next; entry; entry = next) {
             next = entry->chain;
-            entry->chain = NULL;
+            entry->chain = nullptr;
             *link_to(cache, entry->key) = entry;
         }
     free(old);
@@ -58,7 +58,7 @@ void fn_cache_shrink(fn_cache *cache, size_t bytes) {
 }
 
 fn_entry *fn_cache_find(fn_cache *cache, fn_hash key) {
-    fn_entry *entry = cache->count ? *link_to(cache, key) : NULL;
+    fn_entry *entry = cache->count ? *link_to(cache, key) : nullptr;
     if (entry && entry->pins++ == 0)
         unlist(&cache->unpinned[entry->spent], entry);
     return entry;
@@ -67,7 +67,7 @@ fn_entry *fn_cache_find(fn_cache *cache, fn_hash key) {
 fn_entry *fn_cache_claim(fn_cache *cache, fn_hash key) {
     if (cache->count >= cache->bucket_count)
         grow(cache);
-    fn_entry *entry = cache->buckets ? malloc(sizeof *entry) : NULL;
+    fn_entry *entry = cache->buckets ? malloc(sizeof *entry) : nullptr;
     if (entry) {
         *entry = (fn_entry){.key = key, .pins = 1, .in_making = true};
         *link_to(cache, key) = entry;
@@ -101,7 +101,7 @@ void fn_cache_unpin(fn_cache *cache, fn_entry *entry) {
     }
     fn_entry_list *list = &cache->unpinned[entry->spent];
     entry->older = list->newest;
-    entry->newer = NULL;
+    entry->newer = nullptr;
     *(list->newest ? &list->newest->newer : &list->oldest) = entry;
     list->newest = entry;
     fn_cache_shrink(cache, cache->budget);

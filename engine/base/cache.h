@@ -6,7 +6,7 @@
 
 typedef struct fn_entry {
     fn_hash key;
-    void *value; /* NULL while it is in the making, and if that failed */
+    void *value; /* null while it is in the making, and if that failed */
     size_t bytes;
     int pins;
     bool in_making;
@@ -28,12 +28,12 @@ typedef struct fn_cache {
     fn_entry_list unpinned[2]; /* by `spent` */
 } fn_cache;
 
-/* Pins the entry, which may be in the making; NULL if there is none. */
+/* Pins the entry, which may be in the making; null if there is none. */
 fn_entry *fn_cache_find(fn_cache *cache, fn_hash key);
-/* Adds a pinned entry for a key that has none. The caller must then call fn_cache_fill. NULL without memory.
+/* Adds a pinned entry for a key that has none. The caller must then call fn_cache_fill. null without memory.
  */
 fn_entry *fn_cache_claim(fn_cache *cache, fn_hash key);
-/* A NULL value says that the making failed, and takes the entry out of the cache. */
+/* A null value says that the making failed, and takes the entry out of the cache. */
 void fn_cache_fill(fn_cache *cache, fn_entry *entry, void *value, size_t bytes);
 /* Waits for a pinned entry, and returns its value. */
 void *fn_cache_await(const fn_entry *entry);

@@ -5,7 +5,7 @@
 
 typedef frednet_error fn_error;
 
-__attribute__((format(printf, 2, 3))) void fn_error_set(fn_error *error, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void fn_error_set(fn_error *error, const char *format, ...);
 
 /* Puts "context: " in front of the message. */
 void fn_error_prefix(fn_error *error, const char *context);

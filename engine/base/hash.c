@@ -10,7 +10,7 @@
 #endif
 #include <xxhash.h>
 
-_Static_assert(sizeof(XXH3_state_t) <= sizeof(fn_hasher), "room for the state");
+static_assert(sizeof(XXH3_state_t) <= sizeof(fn_hasher), "room for the state");
 
 void fn_hasher_start(fn_hasher *hasher) {
     XXH3_INITSTATE((XXH3_state_t *)hasher);

@@ -36,21 +36,21 @@ void fn_notify(fn_monitor *monitor) {
 }
 
 void fn_monitor_reset(fn_monitor *monitor) {
-    pthread_mutex_init(&monitor->mutex, NULL);
-    pthread_cond_init(&monitor->changed, NULL);
+    pthread_mutex_init(&monitor->mutex, nullptr);
+    pthread_cond_init(&monitor->changed, nullptr);
 }
 
 bool fn_thread_start(fn_thread *thread, void *(*body)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = pthread_create(thread, NULL, body, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const bool started = pthread_create(thread, nullptr, body, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return started;
 }
 
 void fn_thread_join(fn_thread thread) {
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 }
 void fn_thread_yield(void) {
     sched_yield();
@@ -73,7 +73,7 @@ static double read_limit(const char *group, const char *name) {
         *line = '\0';
     if (file)
         fclose(file);
-    const long long amount = strtoll(line, &rest, 10), period = strtoll(rest, NULL, 10);
+    const long long amount = strtoll(line, &rest, 10), period = strtoll(rest, nullptr, 10);
     return amount > 0 ? (double)amount / (double)(period > 0 ? period : 1) : INFINITY;
 }
 
@@ -117,7 +117,7 @@ long fn_process_id(void) {
 char *fn_command_line(size_t *bytes) {
     enum { MOST_BYTES = 1 << 16 };
     FILE *file = fopen("/proc/self/cmdline", "re");
-    char *arguments = file ? malloc(MOST_BYTES + 1) : NULL;
+    char *arguments = file ? malloc(MOST_BYTES + 1) : nullptr;
     if (arguments) {
         *bytes = fread(arguments, 1, MOST_BYTES, file);
         arguments[*bytes] = '\0';
@@ -179,9 +179,9 @@ typedef struct {
 void *fn_alloc_large(size_t bytes) {
     const size_t huge_page = 2 * FN_MEGABYTE, alignment = bytes >= huge_page ? huge_page : VECTOR_ALIGNMENT;
     mapping whole = {.bytes = bytes + alignment};
-    whole.start = mmap(NULL, whole.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    whole.start = mmap(nullptr, whole.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (whole.start == MAP_FAILED)
-        return NULL;
+        return nullptr;
     char *memory = (char *)whole.start + alignment - (uintptr_t)whole.start % alignment;
     if (alignment == huge_page)
         madvise(memory, bytes, MADV_HUGEPAGE);
@@ -198,7 +198,7 @@ void fn_free_large(void *memory) {
 bool fn_own_folder(char path[FN_MAX_PATH]) {
     static const char anchor;
     Dl_info symbol;
-    struct link_map *module = NULL;
+    struct link_map *module = nullptr;
     if (!dladdr1(&anchor, &symbol, (void **)&module, RTLD_DL_LINKMAP))
         return false;
     const bool is_program = !module->l_name[0];
@@ -218,7 +218,7 @@ bool fn_own_folder(char path[FN_MAX_PATH]) {
 
 void *fn_module_symbol(const char *path, const char *symbol, fn_error *error) {
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *address = module ? dlsym(module, symbol) : NULL;
+    void *address = module ? dlsym(module, symbol) : nullptr;
     if (!address)
         fn_error_set(error, "%s", dlerror());
     return address;

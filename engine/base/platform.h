@@ -18,8 +18,7 @@ typedef struct fn_monitor {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
 } fn_monitor;
-#define FN_MONITOR_INIT                                                                                      \
-    { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER }
+#define FN_MONITOR_INIT {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER}
 
 void fn_lock(fn_monitor *monitor);
 void fn_unlock(fn_monitor *monitor);
@@ -38,7 +37,7 @@ void fn_thread_pause(void);
 int fn_core_count(void);
 double fn_seconds(void);
 long fn_process_id(void);
-/* The program's arguments, each ending with a zero, for the caller to free; NULL if they are not to be had.
+/* The program's arguments, each ending with a zero, for the caller to free; null if they are not to be had.
  */
 char *fn_command_line(size_t *bytes);
 void fn_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
@@ -65,7 +64,7 @@ void *fn_module_symbol(const char *path, const char *symbol, fn_error *error);
 
 /* Files that are read at any offset, by any thread. Opening gives -1 on failure, and errno has the cause. */
 int fn_file_open(const char *path, uint64_t *bytes);
-/* This one has no name, and vanishes when closed. A NULL folder means the system's. */
+/* This one has no name, and vanishes when closed. A null folder means the system's. */
 int fn_scratch_file_open(const char *folder, uint64_t *free_bytes);
 bool fn_scratch_file_write(int file, uint64_t offset, const void *data, size_t bytes);
 bool fn_file_read(int file, uint64_t offset, void *data, size_t bytes);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Loops follow each other within microseconds, and waking a sleeping thread takes longer than many last. */
-static const double SPIN_SECONDS = 200e-6;
+static constexpr double SPIN_SECONDS = 200e-6;
 
 struct fn_team {
     fn_team *next;
@@ -70,7 +70,7 @@ static fn_team **link_to(const fn_team *team) {
 }
 
 static bool run_a_job(void) {
-    fn_team *team = pool.forking ? NULL : pool.teams;
+    fn_team *team = pool.forking ? nullptr : pool.teams;
     while (team &&
            !(team->jobs_waiting && team->jobs_running < team->job_limit && team->busy < team->threads))
         team = team->next;
@@ -78,8 +78,8 @@ static bool run_a_job(void) {
         return false;
     /* To the back of the line, so that teams take turns. */
     *link_to(team) = team->next;
-    team->next = NULL;
-    *link_to(NULL) = team;
+    team->next = nullptr;
+    *link_to(nullptr) = team;
     team->jobs_waiting--, team->jobs_running++, team->busy++, pool.jobs_running++;
     fn_unlock(&pool.monitor);
     team->job(team->context);
@@ -95,7 +95,7 @@ static bool wants_help(const open_loop *open) {
 }
 
 static bool help_a_loop(worker_scratch *scratch) {
-    open_loop *open = NULL;
+    open_loop *open = nullptr;
     for (open_loop *other = pool.loops; other; other = other->next)
         if (wants_help(other) && (!open || other->helpers < open->helpers))
             open = other;
@@ -136,18 +136,18 @@ static void await_news(void) {
 
 static void *work(void *unused) {
     (void)unused;
-    worker_scratch scratch = {0};
+    worker_scratch scratch = {};
     fn_lock(&pool.monitor);
     while (!pool.stopping)
         if (!run_a_job() && !help_a_loop(&scratch))
             await_news();
     fn_unlock(&pool.monitor);
     fn_free_large(scratch.memory);
-    return NULL;
+    return nullptr;
 }
 
 static void start_threads(int count) {
-    while (pool.thread_count < count && fn_thread_start(&pool.threads[pool.thread_count], work, NULL))
+    while (pool.thread_count < count && fn_thread_start(&pool.threads[pool.thread_count], work, nullptr))
         pool.thread_count++;
 }
 
@@ -185,7 +185,7 @@ static void after_fork_in_parent(void) {
 }
 
 static void after_fork_in_child(void) {
-    pool.loops = NULL;
+    pool.loops = nullptr;
     pool.thread_count = pool.idle = 0;
     pool.stopping = pool.forking = false;
     for (fn_team *team = pool.teams; team; team = team->next)
@@ -198,7 +198,7 @@ fn_team *fn_team_open(int threads, fn_error *error) {
     fn_team *team = calloc(1, sizeof *team);
     if (!team) {
         fn_error_set(error, "out of memory for threads");
-        return NULL;
+        return nullptr;
     }
     team->threads = fn_clamp(threads, 1, FN_MAX_THREADS);
     const int cores = fn_core_count();

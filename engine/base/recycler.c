@@ -12,7 +12,7 @@ static void *remove_at(fn_recycler *recycler, int index) {
 }
 
 void *fn_recycler_take(fn_recycler *recycler, size_t bytes) {
-    void *block = NULL;
+    void *block = nullptr;
     fn_lock(&recycler->monitor);
     for (int i = recycler->count - 1; !block && i >= 0; i--)
         if (recycler->kept[i].bytes == bytes)

@@ -19,7 +19,7 @@ typedef struct fn_recycler {
     } kept[FN_RECYCLED_BLOCKS]; /* the oldest first */
 } fn_recycler;
 
-/* NULL if it has none of this size. */
+/* null if it has none of this size. */
 void *fn_recycler_take(fn_recycler *recycler, size_t bytes);
 void fn_recycler_give(fn_recycler *recycler, void *block, size_t bytes);
 void fn_recycler_empty(fn_recycler *recycler);

@@ -64,7 +64,7 @@ static fn_cpu_needs needs_of(const cpu_weights *weights, int index, fn_shape til
     const fn_op *ops = weights->model->graph.ops, *op = &ops[index];
     const fn_cpu_operation *operation = operation_of(weights, op);
     return operation->needs ? operation->needs(op, &ops[op->inputs[0]], fn_op_shape(op, tile))
-                            : (fn_cpu_needs){0};
+                            : (fn_cpu_needs){};
 }
 
 typedef struct {
@@ -128,7 +128,7 @@ static void *open_weights(const fn_device *device, const fn_model *model, fn_tea
     if (!weights || !weights->memory) {
         free(weights);
         fn_error_set(error, "out of memory for the weights");
-        return NULL;
+        return nullptr;
     }
     lay_out_units(weights);
     packing job = {.weights = weights, .error = error};
@@ -136,7 +136,7 @@ static void *open_weights(const fn_device *device, const fn_model *model, fn_tea
     if (!job.failed)
         return weights;
     close_weights(weights);
-    return NULL;
+    return nullptr;
 }
 
 static size_t value_floats(const fn_op *op, fn_shape tile) {
@@ -176,7 +176,7 @@ static cpu_lane *plan_lane(const cpu_weights *weights, fn_shape tile) {
     const fn_graph *graph = &weights->model->graph;
     cpu_lane *lane = calloc(1, sizeof *lane + (size_t)graph->count * sizeof *lane->places);
     if (!lane)
-        return NULL;
+        return nullptr;
     lane->weights = weights;
     lane->tile = tile;
     plan_batch(lane);
@@ -228,7 +228,7 @@ static void *open_lane(void *weights, fn_shape tile, fn_error *error) {
         close_lane(lane);
     }
     fn_error_set(error, "out of memory for a tile of %d x %d: try a smaller TILE", tile.width, tile.height);
-    return NULL;
+    return nullptr;
 }
 
 static void run_op(cpu_lane *lane, int index, fn_span items, fn_team *team) {

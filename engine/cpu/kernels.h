@@ -49,7 +49,7 @@ typedef struct fn_cpu_needs {
 
 typedef struct fn_cpu_operation {
     void (*run)(const fn_cpu_step *step);
-    /* These two may be NULL. */
+    /* These two may be null. */
     fn_cpu_needs (*needs)(const fn_op *op, const fn_op *input, fn_shape shape);
     /* Packs the panel of output channels that starts at `first`. */
     void (*pack)(const fn_unit *unit, int first, float *kernel);

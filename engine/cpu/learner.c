@@ -62,7 +62,7 @@ static void *open_learner(const fn_device *device, const fn_parameters *paramete
     cpu_learner *learner = calloc(1, sizeof *learner);
     if (!learner) {
         fn_error_set(error, "out of memory for the optimiser");
-        return NULL;
+        return nullptr;
     }
     learner->kernels = fn_isa_at(device->index)->kernels->training;
     learner->team = team;
@@ -70,7 +70,7 @@ static void *open_learner(const fn_device *device, const fn_parameters *paramete
         make_states(learner, parameters->values, error))
         return learner;
     close_learner(learner);
-    return NULL;
+    return nullptr;
 }
 
 static fn_cpu_pass pass_of(const cpu_learner *learner, int index) {
@@ -101,7 +101,7 @@ static fn_cpu_pass pass_of(const cpu_learner *learner, int index) {
 
 /* Only counts, until there is memory. */
 static float *take(const cpu_learner *learner, size_t *used, size_t floats) {
-    float *start = learner->memory && floats ? learner->memory + *used : NULL;
+    float *start = learner->memory && floats ? learner->memory + *used : nullptr;
     *used += fn_align(floats, FN_BLOCK) + STAGGER;
     return start;
 }
@@ -115,12 +115,12 @@ static void widen(size_t room[FN_ROOMS], fn_cpu_training_needs needs) {
  */
 static size_t lay_out(cpu_learner *learner) {
     const fn_graph *graph = &learner->model.graph;
-    size_t used = 0, room[FN_ROOMS] = {0};
+    size_t used = 0, room[FN_ROOMS] = {};
     for (int i = 1; i < graph->count; i++) {
         const fn_cpu_step step = pass_of(learner, i).step;
         const fn_cpu_gradient *operation = learner->kernels->operations[step.op->kind];
         const fn_cpu_training_needs needs =
-            operation->needs ? operation->needs(&step) : (fn_cpu_training_needs){0};
+            operation->needs ? operation->needs(&step) : (fn_cpu_training_needs){};
         const size_t floats = fn_cpu_value_floats(step.op, step.shape) * step.count;
         fn_cpu_node *node = &learner->nodes[i];
         node->value = take(learner, &used, step.op->kind == FN_OP_CONVOLVE ? 0 : floats);
@@ -146,12 +146,12 @@ static bool plan(void *handle, const fn_course *course, fn_error *error) {
     cpu_learner *learner = handle;
     learner->course = *course;
     float *memory = learner->memory;
-    learner->memory = NULL;
+    learner->memory = nullptr;
     const size_t bytes = lay_out(learner), total = bytes + FN_STATES * state_bytes(learner);
     if (bytes > learner->memory_bytes) {
         fn_free_large(memory);
         /* The system would grant more than it has, and then end the process. */
-        memory = total > fn_memory_limit() ? NULL : fn_alloc_large(bytes);
+        memory = total > fn_memory_limit() ? nullptr : fn_alloc_large(bytes);
         learner->memory_bytes = memory ? bytes : 0;
     }
     if (!(learner->memory = memory))
@@ -220,7 +220,7 @@ static bool read_value(void *learner, int index, bool backward, float *planes, f
         for (size_t channel = 0; channel < (size_t)op->channels; channel++)
             for (size_t pixel = 0; pixel < fn_shape_area(pass.step.shape); pixel++, planes++) {
                 *planes = from[fn_cpu_index(op, pass.step.shape, channel, pixel)];
-                const fn_cpu_norm *norm = backward || node->value ? NULL : &node->norm[channel / FN_BLOCK];
+                const fn_cpu_norm *norm = backward || node->value ? nullptr : &node->norm[channel / FN_BLOCK];
                 if (norm)
                     *planes = fmaxf(
                         0, fmaf(norm->scale[channel % FN_BLOCK], *planes, norm->shift[channel % FN_BLOCK]));

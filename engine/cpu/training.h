@@ -46,7 +46,7 @@ typedef struct fn_cpu_training_needs {
 typedef struct fn_cpu_gradient {
     void (*forward)(const fn_cpu_pass *pass);
     void (*backward)(const fn_cpu_pass *pass);
-    fn_cpu_training_needs (*needs)(const fn_cpu_step *step); /* may be NULL */
+    fn_cpu_training_needs (*needs)(const fn_cpu_step *step); /* may be null */
 } fn_cpu_gradient;
 
 typedef struct fn_cpu_training {

@@ -34,17 +34,17 @@ static const char *shape_text(const int *shape, int rank, char text[NAME_SIZE]) 
 
 static fn_tensor *take(builder *b, const char *prefix, const char *suffix, int rank, const int *shape) {
     if (!b->ok)
-        return NULL;
+        return nullptr;
     char name[2 * NAME_SIZE], found[NAME_SIZE], expected[NAME_SIZE];
     snprintf(name, sizeof name, "%s.%s", prefix, suffix);
     if (b->visit) {
         b->visit(b->context, name, rank, shape);
-        return NULL;
+        return nullptr;
     }
     fn_tensor *tensor = fn_safetensors_find(b->file, name);
     if (!tensor) {
         b->ok = fn_fail(b->error, "tensor %s is missing", name);
-        return NULL;
+        return nullptr;
     }
     if (tensor->rank != rank || memcmp(tensor->shape, shape, (size_t)rank * sizeof *shape) != 0)
         b->ok = fn_fail(b->error, "tensor %s has shape [%s], where [%s] is needed", name,
@@ -56,7 +56,7 @@ static fn_tensor *take(builder *b, const char *prefix, const char *suffix, int r
 }
 
 static const float *values_of(const fn_tensor *tensor) {
-    return tensor ? tensor->values : NULL;
+    return tensor ? tensor->values : nullptr;
 }
 
 static const float *take_vector(builder *b, const char *prefix, const char *suffix, int length) {
@@ -194,7 +194,7 @@ static bool read_depth(const fn_safetensors *file, const char *stage, int *depth
         const char *name = file->tensors[i].name;
         if (strncmp(name, stage, length) != 0 || name[length] != '.')
             continue;
-        const long entry = strtol(name + length + 1, NULL, 10);
+        const long entry = strtol(name + length + 1, nullptr, 10);
         if (entry >= FIRST_BLOCK + FN_MAX_DEPTH)
             return fn_fail(error, "tensor %s: a stage may have %d blocks", name, FN_MAX_DEPTH);
         if (entry >= FIRST_BLOCK)
@@ -245,7 +245,7 @@ static bool allocate_ops(fn_graph *graph, fn_error *error) {
 bool fn_graph_list_tensors(fn_graph *graph, fn_tensor_visitor visit, void *context, fn_error *error) {
     if (!allocate_ops(graph, error))
         return false;
-    describe_network(&(builder){graph, NULL, error, true, visit, context});
+    describe_network(&(builder){graph, nullptr, error, true, visit, context});
     return true;
 }
 

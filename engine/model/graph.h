@@ -44,7 +44,7 @@ typedef enum fn_skip_mode { FN_SKIP_FCFM, FN_SKIP_CONCATENATE, FN_SKIP_SUM } fn_
 /* A convolution with its batch norm. The head has a bias and no other statistics. */
 typedef struct fn_unit {
     int outputs, inputs, side;
-    const float *kernel; /* [outputs][inputs][side][side]; NULL if it stays in the model's file */
+    const float *kernel; /* [outputs][inputs][side][side]; null if it stays in the model's file */
     fn_tensor *tensor;   /* the kernel's */
     const float *weight, *bias, *mean, *variance;
 } fn_unit;

@@ -105,18 +105,18 @@ void fn_choose_class_color(int index, unsigned char color[3]) {
 }
 
 static bool read_color(const scope *item, unsigned char color[3]) {
-    const char *text = NULL;
+    const char *text = nullptr;
     if (!read_text(item, "color", &text))
         return false;
     if (text && (text[0] != '#' || strlen(text) != 7 || strspn(text + 1, "0123456789abcdefABCDEF") != 6))
         return refuse(item, "color", "like \"#db0e9a\"");
     for (int channel = 0; text && channel < 3; channel++)
-        color[channel] = (unsigned char)(strtol(text + 1, NULL, 16) >> (16 - 8 * channel));
+        color[channel] = (unsigned char)(strtol(text + 1, nullptr, 16) >> (16 - 8 * channel));
     return true;
 }
 
 static bool read_classes(const scope *top, fn_metadata *metadata, int count) {
-    const bool listed = json_object_object_get(top->json, "classes") != NULL;
+    const bool listed = json_object_object_get(top->json, "classes") != nullptr;
     if (listed && !check_list(top, "classes", count))
         return false;
     for (int i = 0; i < count; i++) {
@@ -139,7 +139,7 @@ const fn_value_type *fn_value_type_named(const char *name) {
     for (int i = 0; i < FN_COUNT(VALUE_TYPES); i++)
         if (!strcmp(name, VALUE_TYPES[i].name))
             return &VALUE_TYPES[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool read_value_type(const scope *top, fn_metadata *metadata) {
@@ -164,7 +164,7 @@ static bool read_format(const scope *top) {
 
 bool fn_metadata_open(fn_metadata *metadata, const char *text, fn_error *error) {
     metadata->bare = !text;
-    metadata->json = text ? json_tokener_parse(text) : NULL;
+    metadata->json = text ? json_tokener_parse(text) : nullptr;
     return !text || read_format(&(scope){.json = metadata->json, .error = error});
 }
 

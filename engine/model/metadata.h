@@ -35,13 +35,13 @@ typedef struct fn_metadata {
     char numbered_names[FN_MAX_CLASSES][24];
 } fn_metadata;
 
-/* Checks only the format, which comes before all else: a later one may have other tensors. `text` is NULL for
+/* Checks only the format, which comes before all else: a later one may have other tensors. `text` is null for
  * a bare export. `metadata` starts zeroed, and is freed after a failure too. */
 bool fn_metadata_open(fn_metadata *metadata, const char *text, fn_error *error);
 bool fn_metadata_read(fn_metadata *metadata, const fn_graph *graph, fn_error *error);
 void fn_metadata_free(fn_metadata *metadata);
 
-/* NULL if no model takes this type. */
+/* null if no model takes this type. */
 const fn_value_type *fn_value_type_named(const char *name);
 /* For a class that was given none. */
 void fn_choose_class_color(int index, unsigned char color[3]);

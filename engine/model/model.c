@@ -40,7 +40,7 @@ static fn_model *share(fn_model *fresh) {
 
 /* A trial graph without values checks all that the header says. */
 static bool check_header(fn_model *model, fn_error *error) {
-    fn_graph trial = {0};
+    fn_graph trial = {};
     const bool ok = fn_metadata_open(&model->metadata, model->file.metadata, error) &&
                     fn_safetensors_read_table(&model->file, error) &&
                     fn_graph_build(&trial, &model->file, error) &&
@@ -63,20 +63,20 @@ fn_model *fn_model_read(fn_stream stream, const char *name, fn_error *error) {
     if (!model) {
         fn_stream_close(stream);
         fn_error_set(error, "out of memory for the model");
-        return NULL;
+        return nullptr;
     }
     if (read_file(model, stream, error))
         return share(model);
     fn_error_prefix(error, name);
     destroy(model);
-    return NULL;
+    return nullptr;
 }
 
 fn_model *fn_model_open(const char *path, fn_error *error) {
     fn_stream stream;
     if (!fn_stream_open(path, &stream)) {
         fn_error_set(error, "cannot open the model %s: %s", path, strerror(errno));
-        return NULL;
+        return nullptr;
     }
     return fn_model_read(stream, path, error);
 }

@@ -51,10 +51,11 @@ bool fn_safetensors_encode(const fn_tensor *tensors, int count, bool compact, co
     size_t data_bytes = 0, length = 0;
     for (const fn_tensor *tensor = tensors; ok && tensor < tensors + count; tensor++)
         ok = describe_tensor(header, tensor, stores_halves(tensor, compact), &data_bytes);
-    const char *text = ok ? json_object_to_json_string_length(header, JSON_C_TO_STRING_PLAIN, &length) : NULL;
+    const char *text =
+        ok ? json_object_to_json_string_length(header, JSON_C_TO_STRING_PLAIN, &length) : nullptr;
     const uint64_t padded = fn_align(LENGTH_BYTES + length, HEADER_ALIGNMENT) - LENGTH_BYTES;
     file->size = LENGTH_BYTES + padded + data_bytes;
-    file->data = text ? fn_alloc_large(file->size) : NULL;
+    file->data = text ? fn_alloc_large(file->size) : nullptr;
     if (file->data) {
         memcpy(file->data, &padded, LENGTH_BYTES);
         memcpy(memset(file->data + LENGTH_BYTES, ' ', padded), text, length);
@@ -70,7 +71,7 @@ static bool describe_model(json_object *top, const fn_metadata *about, const fn_
               (about->gsd <= 0 || fn_json_put(top, "gsd", json_object_new_double(about->gsd))) &&
               fn_json_put_whole(top, "tile", about->tile) &&
               fn_json_put_whole(top, "overlap", about->overlap) &&
-              fn_json_put_text(top, "credit", about->credit && *about->credit ? about->credit : NULL);
+              fn_json_put_text(top, "credit", about->credit && *about->credit ? about->credit : nullptr);
     json_object *bands = fn_json_put(top, "bands", json_object_new_array()),
                 *classes = fn_json_put(top, "classes", json_object_new_array());
     for (const fn_band *band = about->bands; ok && band < about->bands + graph->bands; band++) {
@@ -94,8 +95,8 @@ bool fn_model_encode(const fn_parameters *parameters, const float *values, const
     const int count = parameters->table.count;
     json_object *metadata = json_object_new_object();
     bool ok = describe_model(metadata, about, &parameters->graph);
-    const char *text = ok ? json_object_to_json_string_ext(metadata, JSON_C_TO_STRING_PLAIN) : NULL;
-    fn_tensor *tensors = text ? malloc(count * sizeof *tensors) : NULL;
+    const char *text = ok ? json_object_to_json_string_ext(metadata, JSON_C_TO_STRING_PLAIN) : nullptr;
+    fn_tensor *tensors = text ? malloc(count * sizeof *tensors) : nullptr;
     for (int i = 0; tensors && i < count; i++) {
         tensors[i] = parameters->table.tensors[i];
         tensors[i].values = values + fn_parameter_offset(parameters, tensors[i].values);

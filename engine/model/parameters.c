@@ -47,7 +47,7 @@ static void lay_out(fn_parameters *parameters) {
             fn_tensor *tensor = &parameters->table.tensors[i];
             if (role_of(tensor) != part)
                 continue;
-            tensor->values = parameters->values ? parameters->values + offset : NULL;
+            tensor->values = parameters->values ? parameters->values + offset : nullptr;
             offset += fn_align(tensor->count, TENSOR_ALIGNMENT);
         }
         *ends[part] = offset;

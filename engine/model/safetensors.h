@@ -22,7 +22,7 @@ typedef struct fn_safetensors {
     fn_hash hash;
     fn_tensor *tensors; /* sorted by name */
     int count;
-    const char *metadata; /* the text under the key "frednet", or NULL */
+    const char *metadata; /* the text under the key "frednet", or null */
     struct json_object *header;
     char *head; /* the bytes before the data, until they are hashed */
     float *data;

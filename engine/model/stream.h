@@ -1,7 +1,6 @@
 /* Where a model's bytes come from. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

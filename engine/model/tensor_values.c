@@ -65,7 +65,7 @@ static bool read_in_order(fn_safetensors *file, fn_error *error) {
     size_t position = 0;
     float *room = file->data;
     for (fn_tensor *tensor = file->tensors; tensor < file->tensors + file->count; tensor++) {
-        float *values = tensor->stays_in_file ? NULL : room;
+        float *values = tensor->stays_in_file ? nullptr : room;
         if (!skip(&from, tensor->offset - position, error) || !read_values(&from, tensor, values, error))
             return false;
         tensor->values = values;
@@ -88,7 +88,7 @@ bool fn_safetensors_read_values(fn_safetensors *file, fn_error *error) {
     const bool ok = read_in_order(file, error);
     fn_safetensors_sort(file);
     free(file->head);
-    file->head = NULL;
+    file->head = nullptr;
     return ok;
 }
 

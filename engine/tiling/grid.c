@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static const double RATIO_TOLERANCE = 0.02;
+static constexpr double RATIO_TOLERANCE = 0.02;
 
 fn_ratio fn_ratio_near(double factor) {
     const double larger = fmax(factor, 1 / factor);

@@ -20,14 +20,14 @@ fn_mapper *fn_mapper_open(const fn_mapper_settings *settings, fn_error *error) {
         fn_error_set(error,
                      "one tile's class scores would take %zu MB, and the limit is %zu: use a smaller TILE",
                      score_bytes / FN_MEGABYTE, MAX_SCORE_BYTES / FN_MEGABYTE);
-        return NULL;
+        return nullptr;
     }
     fn_team *team = fn_team_open(settings->threads, error);
-    fn_mapper *mapper = team ? malloc(sizeof *mapper) : NULL;
+    fn_mapper *mapper = team ? malloc(sizeof *mapper) : nullptr;
     if (!mapper) {
         fn_error_set(error, "out of memory for the map");
         fn_team_close(team);
-        return NULL;
+        return nullptr;
     }
     *mapper = (fn_mapper){.settings = *settings, .team = team};
     fn_lock(&fn_shared);
@@ -64,7 +64,7 @@ const fn_device_choice *fn_mapper_start(fn_mapper *mapper, fn_error *error) {
                                      .archive = settings->archive_folder};
         mapper->schedule = fn_schedule_open(&maker, error);
     }
-    const fn_device_choice *choice = mapper->schedule ? &mapper->network->choice : NULL;
+    const fn_device_choice *choice = mapper->schedule ? &mapper->network->choice : nullptr;
     fn_unlock(&fn_shared);
     if (first && choice && settings->reads_freely)
         fn_schedule_enter(mapper->schedule);
@@ -98,7 +98,7 @@ static void apply_mask(const fn_patch *patch, const fn_tile *tile, fn_window foo
     const fn_window window = patch->window, part = fn_intersect(window, footprint);
     for (int y = part.y; y < part.y + part.height; y++) {
         const unsigned char *bits =
-            tile ? tile->mask + fn_mask_pitch(footprint) * (size_t)(y - footprint.y) : NULL;
+            tile ? tile->mask + fn_mask_pitch(footprint) * (size_t)(y - footprint.y) : nullptr;
         for (int x = part.x, end = part.x + part.width; x < end; x++) {
             const int start = x;
             while (bits && x < end && fn_mask_bit(bits, x - footprint.x))
@@ -116,8 +116,8 @@ static bool render(const fn_mapper *mapper, fn_patch *patch,
     bool has_imagery = false;
     for (int row = 0; row < patch->rows.count; row++)
         for (int column = 0; column < patch->columns.count; column++) {
-            patch->scores[row][column] = tiles[row][column] ? tiles[row][column]->scores : NULL;
-            has_imagery |= tiles[row][column] != NULL;
+            patch->scores[row][column] = tiles[row][column] ? tiles[row][column]->scores : nullptr;
+            has_imagery |= tiles[row][column] != nullptr;
         }
     if (!has_imagery) {
         fill_nodata(patch, 0, fn_area(patch->window), pixels);

@@ -15,7 +15,7 @@ typedef struct fn_mapper_settings {
     fn_source source;
     int threads;
     size_t cache_bytes;
-    const char *spill_folder, *archive_folder; /* either may be NULL */
+    const char *spill_folder, *archive_folder; /* either may be null */
     bool reads_freely; /* the pool may read the source until the mapper closes, not only during a read */
 } fn_mapper_settings;
 

@@ -33,7 +33,7 @@ struct fn_schedule {
 static slot *slot_at(fn_schedule *schedule, int column, int row) {
     if (!schedule->rows[row])
         schedule->rows[row] = calloc((size_t)schedule->maker.grid.x.tiles, sizeof(slot));
-    slot *found = schedule->rows[row] ? &schedule->rows[row][column] : NULL;
+    slot *found = schedule->rows[row] ? &schedule->rows[row][column] : nullptr;
     if (found)
         found->column = column, found->row = row;
     return found;
@@ -48,8 +48,8 @@ static slot **link_to(fn_schedule *schedule, const slot *tile) {
 
 static void enqueue(fn_schedule *schedule, slot *tile) {
     tile->state = QUEUED;
-    tile->next_queued = NULL;
-    *link_to(schedule, NULL) = tile;
+    tile->next_queued = nullptr;
+    *link_to(schedule, nullptr) = tile;
     schedule->queued++;
 }
 
@@ -61,7 +61,7 @@ static void dequeue(fn_schedule *schedule, slot *tile, slot_state state) {
 
 /* The first in the queue that a reader waits for, else the first. */
 static slot *next_in_state(const fn_schedule *schedule, slot_state state) {
-    slot *first = NULL;
+    slot *first = nullptr;
     for (slot *tile = schedule->queue; tile; tile = tile->next_queued)
         if (tile->state == state && tile->holders)
             return tile;
@@ -72,7 +72,7 @@ static slot *next_in_state(const fn_schedule *schedule, slot_state state) {
 
 static void drop_order(const fn_schedule *schedule, slot *tile) {
     fn_tile_order_free(&schedule->maker, tile->order);
-    tile->order = NULL;
+    tile->order = nullptr;
 }
 
 static void record(fn_schedule *schedule, slot *tile) {
@@ -92,7 +92,7 @@ static void record(fn_schedule *schedule, slot *tile) {
 }
 
 static bool read_a_tile(fn_schedule *schedule) {
-    slot *tile = schedule->readers ? next_in_state(schedule, QUEUED) : NULL;
+    slot *tile = schedule->readers ? next_in_state(schedule, QUEUED) : nullptr;
     if (!tile || (!tile->holders && schedule->reading + schedule->read >= schedule->read_ahead))
         return false;
     tile->state = READING;
@@ -172,7 +172,7 @@ fn_schedule *fn_schedule_open(const fn_tile_maker *maker, fn_error *error) {
     fn_schedule *schedule = calloc(1, sizeof *schedule + (size_t)maker->grid.y.tiles * sizeof(slot *));
     if (!schedule) {
         fn_error_set(error, "out of memory for the grid of tiles");
-        return NULL;
+        return nullptr;
     }
     schedule->maker = *maker;
     schedule->tiles_per_job = fn_max(1, maker->capacity.batch / maker->grid.views);
@@ -304,7 +304,7 @@ static void let_go(slot *tile, bool spent) {
         return;
     tile->entry->spent = spent;
     fn_cache_unpin(&fn_tiles, tile->entry);
-    tile->entry = NULL;
+    tile->entry = nullptr;
 }
 
 bool fn_schedule_hold(fn_schedule *schedule, fn_tile_range patch, fn_outlook outlook,
@@ -327,7 +327,7 @@ bool fn_schedule_hold(fn_schedule *schedule, fn_tile_range patch, fn_outlook out
     for (int i = 0; ok && i < count; i++) {
         ok = await(schedule, held[i], error);
         tiles[i / patch.columns.count][i % patch.columns.count] =
-            held[i]->entry ? held[i]->entry->value : NULL;
+            held[i]->entry ? held[i]->entry->value : nullptr;
     }
     for (int i = 0; !ok && i < holding; i++)
         let_go(held[i], false);

@@ -26,7 +26,7 @@ void fn_schedule_close(fn_schedule *schedule);
 void fn_schedule_enter(fn_schedule *schedule);
 void fn_schedule_leave(fn_schedule *schedule);
 
-/* Waits for the tiles of a patch, and keeps them in memory until they are let go. An empty tile is NULL. The
+/* Waits for the tiles of a patch, and keeps them in memory until they are let go. An empty tile is null. The
  * tiles that follow in the outlook are made meanwhile. After a failure nothing is held. */
 bool fn_schedule_hold(fn_schedule *schedule, fn_tile_range patch, fn_outlook outlook,
                       const fn_tile *tiles[FN_PATCH_TILES][FN_PATCH_TILES], fn_error *error);

@@ -29,7 +29,7 @@ static struct {
 fn_tile *fn_tile_create(const fn_device *device, size_t score_bytes, unsigned char *mask, size_t mask_bytes,
                         fn_error *error) {
     float *scores = fn_device_allocate(device, FN_MEMORY_SCORES, score_bytes, error);
-    fn_tile *tile = scores ? malloc(sizeof *tile) : NULL;
+    fn_tile *tile = scores ? malloc(sizeof *tile) : nullptr;
     if (tile) {
         *tile = (fn_tile){*device, scores, score_bytes, mask, mask ? mask_bytes : 0};
         return tile;
@@ -38,7 +38,7 @@ fn_tile *fn_tile_create(const fn_device *device, size_t score_bytes, unsigned ch
         fn_error_set(error, "out of memory for a tile");
     fn_device_release(device, FN_MEMORY_SCORES, scores, score_bytes);
     free(mask);
-    return NULL;
+    return nullptr;
 }
 
 void fn_tile_free(fn_tile *tile) {
@@ -61,7 +61,7 @@ static bool has_room(size_t bytes) {
     if (spill.process != fn_process_id()) {
         close_spill();
         uint64_t free_bytes = 0;
-        spill.file = fn_scratch_file_open(spill.folder[0] ? spill.folder : NULL, &free_bytes);
+        spill.file = fn_scratch_file_open(spill.folder[0] ? spill.folder : nullptr, &free_bytes);
         spill.process = fn_process_id();
         spill.used = 0;
         spill.room = free_bytes / DISK_DIVISOR;
@@ -71,7 +71,7 @@ static bool has_room(size_t bytes) {
 
 static const spilled_tile *find_spilled(fn_hash key) {
     fn_entry *entry = fn_cache_find(&spill.index, key);
-    const spilled_tile *place = entry ? entry->value : NULL;
+    const spilled_tile *place = entry ? entry->value : nullptr;
     if (entry)
         fn_cache_unpin(&spill.index, entry);
     return place;
@@ -91,7 +91,7 @@ static void spill_tile(fn_hash key, const fn_tile *tile) {
         (!tile->mask ||
          fn_scratch_file_write(spill.file, spill.used + tile->score_bytes, tile->mask, tile->mask_bytes));
     free(scores);
-    fn_entry *entry = written ? fn_cache_claim(&spill.index, key) : NULL;
+    fn_entry *entry = written ? fn_cache_claim(&spill.index, key) : nullptr;
     if (!entry) {
         free(place);
         return;
@@ -111,7 +111,7 @@ static void evict_tile(const fn_entry *entry) {
 static fn_tile *read_spilled(const spilled_tile *place, const fn_device *device) {
     fn_error ignored;
     void *scores = malloc(place->score_bytes);
-    unsigned char *mask = place->mask_bytes ? malloc(place->mask_bytes) : NULL;
+    unsigned char *mask = place->mask_bytes ? malloc(place->mask_bytes) : nullptr;
     fn_tile *tile = fn_tile_create(device, place->score_bytes, mask, place->mask_bytes, &ignored);
     const bool ok = scores && tile && tile->mask_bytes == place->mask_bytes &&
                     fn_file_read(spill.file, place->offset, scores, place->score_bytes) &&
@@ -121,13 +121,13 @@ static fn_tile *read_spilled(const spilled_tile *place, const fn_device *device)
     free(scores);
     if (!ok)
         fn_tile_free(tile);
-    return ok ? tile : NULL;
+    return ok ? tile : nullptr;
 }
 
 fn_entry *fn_tile_cache_find(fn_hash key, const fn_device *device) {
     fn_entry *entry = fn_cache_find(&fn_tiles, key);
-    const spilled_tile *place = entry ? NULL : find_spilled(key);
-    fn_tile *tile = place ? read_spilled(place, device) : NULL;
+    const spilled_tile *place = entry ? nullptr : find_spilled(key);
+    fn_tile *tile = place ? read_spilled(place, device) : nullptr;
     if (tile && (entry = fn_cache_claim(&fn_tiles, key)))
         fn_cache_fill(&fn_tiles, entry, tile, fn_tile_bytes(tile));
     else
@@ -140,7 +140,7 @@ fn_entry *fn_tile_cache_find(fn_hash key, const fn_device *device) {
 bool fn_tile_cache_has(fn_hash key) {
     fn_entry *entry = fn_cache_find(&fn_tiles, key);
     if (!entry)
-        return find_spilled(key) != NULL;
+        return find_spilled(key) != nullptr;
     entry->spent = false;
     fn_cache_unpin(&fn_tiles, entry);
     return true;

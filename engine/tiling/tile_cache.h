@@ -10,7 +10,7 @@ typedef struct fn_tile {
     fn_device device;
     float *scores; /* of all views, in the device's memory */
     size_t score_bytes;
-    unsigned char *mask; /* see fn_tile_input; NULL if every pixel is valid */
+    unsigned char *mask; /* see fn_tile_input; null if every pixel is valid */
     size_t mask_bytes;
 } fn_tile;
 
@@ -18,7 +18,7 @@ typedef struct fn_tile {
 extern fn_cache fn_tiles;
 
 /* Each user of the cache joins and leaves it. The latest sets its budget, and the folder for the temporary
- * file (NULL: the system's). When the last one leaves, the file goes and little stays in memory. */
+ * file (null: the system's). When the last one leaves, the file goes and little stays in memory. */
 void fn_tile_cache_join(size_t budget, const char *spill_folder);
 void fn_tile_cache_leave(void);
 

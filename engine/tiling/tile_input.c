@@ -41,7 +41,7 @@ static void plan_columns(const reader *r) {
 /* `lines` starts at the first of the taps. With a constant count, the sums stay in registers. */
 static inline void sum_down(const float *lines, size_t width, const float *weights, int taps, size_t count,
                             float *out) {
-    float sums[RUN] = {0};
+    float sums[RUN] = {};
     for (int tap = 0; tap < taps; tap++, lines += width)
         for (size_t x = 0; x < count; x++)
             sums[x] += weights[tap] * lines[x];
@@ -156,7 +156,7 @@ bool fn_tile_read(const fn_grid *grid, fn_source source, int column, int row, fn
         ok = read_strip(&r, (fn_span){r.down.first + done, fn_min(lines, r.down.count - done)}, error);
     if (!ok || input->coverage != FN_COVERS_SOME) {
         free(input->mask);
-        input->mask = NULL;
+        input->mask = nullptr;
         input->mask_bytes = 0;
     }
     free(r.firsts);

@@ -67,7 +67,7 @@ static void look_up(const fn_tile_maker *maker, fn_tile_order *order, progress *
         return;
     state->tile = fn_tile_create(device, fn_tile_score_bytes(&maker->grid, maker->network->model),
                                  order->input.mask, order->input.mask_bytes, &order->error);
-    order->input.mask = NULL;
+    order->input.mask = nullptr;
     if (state->tile)
         order->outcome = maker->archive && fn_archive_load(maker->archive, order->key, state->tile)
                              ? FN_TILE_FOUND
@@ -87,7 +87,7 @@ static void compute(const fn_tile_maker *maker, fn_tile_order *const *orders, co
                 (fn_batch_item){orders[i]->input.pixels, view, states[i].tile->scores + view * view_floats};
     fn_error error;
     const bool ok = !item_count || fn_network_run(maker->network, shape, maker->capacity, items, item_count,
-                                                  NULL, maker->team, &error);
+                                                  nullptr, maker->team, &error);
     for (int i = 0; i < count; i++) {
         if (orders[i]->outcome != FN_TILE_COMPUTED)
             continue;
@@ -101,7 +101,7 @@ static void compute(const fn_tile_maker *maker, fn_tile_order *const *orders, co
 }
 
 void fn_make_tiles(const fn_tile_maker *maker, fn_tile_order *const *orders, int count) {
-    progress states[FN_MAX_BATCH] = {0};
+    progress states[FN_MAX_BATCH] = {};
     for (int i = 0; i < count; i++)
         look_up(maker, orders[i], &states[i]);
     compute(maker, orders, states, count);
@@ -109,7 +109,7 @@ void fn_make_tiles(const fn_tile_maker *maker, fn_tile_order *const *orders, int
     fn_lock(&fn_shared);
     for (int i = 0; i < count; i++) {
 
-        fn_tile *tile = orders[i]->outcome == FN_TILE_FAILED ? NULL : states[i].tile;
+        fn_tile *tile = orders[i]->outcome == FN_TILE_FAILED ? nullptr : states[i].tile;
         if (states[i].claimed)
             fn_cache_fill(&fn_tiles, orders[i]->entry, tile, tile ? fn_tile_bytes(tile) : 0);
         if (!tile)
@@ -120,7 +120,7 @@ void fn_make_tiles(const fn_tile_maker *maker, fn_tile_order *const *orders, int
         if (!orders[i]->entry || fn_cache_await(orders[i]->entry))
             continue;
         fn_cache_unpin(&fn_tiles, orders[i]->entry);
-        orders[i]->entry = NULL;
+        orders[i]->entry = nullptr;
         orders[i]->outcome = states[i].claimed ? FN_TILE_FAILED : FN_TILE_RETRY;
     }
     fn_unlock(&fn_shared);

@@ -10,7 +10,7 @@ typedef struct fn_tile_maker {
     fn_network *network;
     fn_capacity capacity;
     fn_team *team;
-    const char *archive; /* a folder, or NULL */
+    const char *archive; /* a folder, or null */
 } fn_tile_maker;
 
 typedef enum fn_tile_outcome {

@@ -54,13 +54,13 @@ static unsigned colours_in(const char *name) {
     unsigned found = 0;
     for (int i = 0; i < FN_COUNT(COLOURS); i++)
         if (strlen(COLOURS[i].words) == 3 ? !strcmp(words, COLOURS[i].words)
-                                          : strstr(words, COLOURS[i].words) != NULL)
+                                          : strstr(words, COLOURS[i].words) != nullptr)
             found |= 1U << i;
     return found;
 }
 
 static const char *first_colour(unsigned colours) {
-    return colours ? COLOURS[__builtin_ctz(colours)].colour : NULL;
+    return colours ? COLOURS[__builtin_ctz(colours)].colour : nullptr;
 }
 static const char *colour_in(const char *name) {
     return first_colour(colours_in(name));

@@ -74,7 +74,7 @@ static bool read_pixels(const decoding *d, fn_error *error) {
     const bool ok =
         GDALDatasetRasterIOEx(d->raster, GF_Read, w.x, w.y, w.width, w.height, d->raw, d->size.width,
                               d->size.height, r->reads_bytes ? GDT_Byte : GDT_Float32, r->band_count,
-                              (int *)r->bands, 0, 0, 0, NULL) == CE_None &&
+                              (int *)r->bands, 0, 0, 0, nullptr) == CE_None &&
         (!r->has_mask || apply_mask(d, GDALGetMaskBand(GDALGetRasterBand(d->raster, r->bands[0])))) &&
         (!r->alpha_band || apply_mask(d, GDALGetRasterBand(d->raster, r->alpha_band)));
     return fn_trap_end(&trap, ok, "read", GDALGetDescription(d->raster), error);
@@ -144,13 +144,13 @@ static bool finish(decoding *d, fn_chunk *chunk, fn_error *error) {
         GDALCopyWords64(d->raw, GDT_Float32, sizeof(float), chunk->values, GDT_Byte, 1, (GPtrDiff_t)count);
     } else {
         chunk->values = d->raw;
-        d->raw = NULL;
+        d->raw = nullptr;
     }
     chunk->bytes += count * (chunk->holds_bytes ? 1 : sizeof(float));
     if (!uniform || d->states[0] != FN_PIXEL_VALID) {
         chunk->states = d->states;
         chunk->bytes += d->area;
-        d->states = NULL;
+        d->states = nullptr;
     }
     return true;
 }
@@ -178,7 +178,7 @@ fn_chunk *fn_chunk_read_resized(GDALDatasetH raster, const fn_recipe *recipe, fn
     free(d.flags);
     if (!ok)
         free(chunk);
-    return ok ? chunk : NULL;
+    return ok ? chunk : nullptr;
 }
 
 void fn_chunk_free(fn_chunk *chunk) {

@@ -9,8 +9,8 @@ enum { FN_PIXEL_VALID, FN_PIXEL_NODATA, FN_PIXEL_BLACK };
 typedef struct fn_chunk {
     fn_window window;
     bool holds_bytes;      /* else floats */
-    void *values;          /* [bands][height][width]; NULL if every pixel is nodata */
-    unsigned char *states; /* [height][width]; NULL if every pixel is valid, or nodata */
+    void *values;          /* [bands][height][width]; null if every pixel is nodata */
+    unsigned char *states; /* [height][width]; null if every pixel is valid, or nodata */
     size_t bytes;
 } fn_chunk;
 

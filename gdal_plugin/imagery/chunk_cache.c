@@ -18,8 +18,8 @@ enum {
 #define MOST_STRIPED_BYTES (2048 * FN_MEGABYTE)
 #define MOSAIC_FLUSH_BYTES (16 * FN_MEGABYTE)
 
-static const char *const SEQUENTIAL_DRIVERS[] = {"JPEG", "PNG", "GIF", "BIGGIF", "WEBP", "JPEGXL", NULL};
-static const char *const MOSAIC_DRIVERS[] = {"VRT", "GTI", NULL};
+static const char *const SEQUENTIAL_DRIVERS[] = {"JPEG", "PNG", "GIF", "BIGGIF", "WEBP", "JPEGXL", nullptr};
+static const char *const MOSAIC_DRIVERS[] = {"VRT", "GTI", nullptr};
 
 static void evict_chunk(const fn_entry *entry) {
     fn_chunk_free(entry->value);
@@ -32,7 +32,7 @@ static int mosaic_readers;
 
 /* GDAL shows a large TIFF of one compressed strip as blocks of one line. */
 static bool is_one_strip(GDALDatasetH raster, fn_shape block) {
-    return block.height == 1 && fn_has_driver(raster, (const char *[]){"GTiff", NULL}) &&
+    return block.height == 1 && fn_has_driver(raster, (const char *[]){"GTiff", nullptr}) &&
            GDALGetMetadataItem(raster, "COMPRESSION", "IMAGE_STRUCTURE") &&
            !GDALGetMetadataItem(GDALGetRasterBand(raster, 1), "BLOCK_OFFSET_0_1", "TIFF");
 }
@@ -59,8 +59,9 @@ static void read_wrapped_layout(fn_chunk_cache *cache, GDALDatasetH raster) {
     fn_trap_begin(&trap);
     char **files = GDALGetFileList(raster);
     const int own = files && files[0] && !strcmp(files[0], cache->handles->name);
-    GDALDatasetH stored =
-        files && CSLCount(files) == own + 1 ? GDALOpenEx(files[own], GDAL_OF_RASTER, NULL, NULL, NULL) : NULL;
+    GDALDatasetH stored = files && CSLCount(files) == own + 1
+                              ? GDALOpenEx(files[own], GDAL_OF_RASTER, nullptr, nullptr, nullptr)
+                              : nullptr;
     fn_chunk_cache wrapped = *cache;
     if (stored && GDALGetRasterCount(stored))
         read_layout(&wrapped, stored);
@@ -118,7 +119,7 @@ void fn_chunk_cache_close(fn_chunk_cache *cache) {
 
 static fn_hash key_of(const fn_chunk_cache *cache, int column, int row) {
     const uint64_t parts[] = {cache->id, (uint64_t)column, (uint64_t)row};
-    return fn_hash_add((fn_hash){0}, parts, sizeof parts);
+    return fn_hash_add((fn_hash){}, parts, sizeof parts);
 }
 
 static fn_chunk *decode(fn_chunk_cache *cache, int column, int row, fn_error *error) {
@@ -128,7 +129,7 @@ static fn_chunk *decode(fn_chunk_cache *cache, int column, int row, fn_error *er
                      (fn_window){0, 0, cache->raster.width, cache->raster.height});
     fn_imagery_work_begin();
     fn_handle *handle = fn_handles_take(cache->handles, cache->sequential, error);
-    fn_chunk *chunk = handle ? fn_chunk_read(handle->raster, cache->recipe, window, error) : NULL;
+    fn_chunk *chunk = handle ? fn_chunk_read(handle->raster, cache->recipe, window, error) : nullptr;
     if (handle && !chunk)
         fn_handle_discard(handle);
     /* A mosaic's sources may have strips or blocks that the next chunks share. */
@@ -147,7 +148,7 @@ static fn_entry *load(fn_chunk_cache *cache, int column, int row, fn_error *erro
     cache->next_row = row + 1;
     if (!entry) {
         fn_error_set(error, "out of memory for the imagery");
-        return NULL;
+        return nullptr;
     }
     cache->decoder_busy = cache->sequential;
     mosaic_readers += cache->mosaic;
@@ -164,7 +165,7 @@ static fn_entry *load(fn_chunk_cache *cache, int column, int row, fn_error *erro
     fn_cache_fill(&chunks, entry, chunk, chunk ? chunk->bytes : 0);
     if (!chunk)
         fn_cache_unpin(&chunks, entry);
-    return chunk ? entry : NULL;
+    return chunk ? entry : nullptr;
 }
 
 static int64_t index_of(const fn_chunk_cache *cache, int column, int row) {

@@ -27,11 +27,11 @@ void fn_imagery_work_begin(void) {
     set_work_mark("YES");
 }
 void fn_imagery_work_end(void) {
-    set_work_mark(NULL);
+    set_work_mark(nullptr);
 }
 
 bool fn_check_not_imagery(const char *name, fn_error *error) {
-    return !CPLGetThreadLocalConfigOption(WORK_MARK, NULL) ||
+    return !CPLGetThreadLocalConfigOption(WORK_MARK, nullptr) ||
            fn_fail(error,
                    "%s is a FreDNet map, and cannot be the imagery of one: a map refers to "
                    "itself, or to another map that must be exported first",
@@ -39,26 +39,26 @@ bool fn_check_not_imagery(const char *name, fn_error *error) {
 }
 
 static bool has_driver(GDALDatasetH raster, const char *driver) {
-    return fn_has_driver(raster, (const char *[]){driver, NULL});
+    return fn_has_driver(raster, (const char *[]){driver, nullptr});
 }
 
 static GDALDatasetH open_raster(const char *name, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
     /* Internal, so that GDAL's clean-up at exit leaves the closing to us. */
-    GDALDatasetH raster =
-        GDALOpenEx(name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR | GDAL_OF_INTERNAL, NULL, NULL, NULL);
+    GDALDatasetH raster = GDALOpenEx(name, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR | GDAL_OF_INTERNAL, nullptr,
+                                     nullptr, nullptr);
     /* Other drivers complain of things that do not touch the pixels. A VRT that complains has dropped a
      * source. */
     trap.failed &= !raster || has_driver(raster, "VRT");
     /* Looking for a TIFF's mask later would make libtiff lose its place in a file of one strip. */
     for (int band = 1; raster && band <= GDALGetRasterCount(raster) && has_driver(raster, "GTiff"); band++)
         GDALGetMaskFlags(GDALGetRasterBand(raster, band));
-    if (fn_trap_end(&trap, raster != NULL, "open", name, error))
+    if (fn_trap_end(&trap, raster != nullptr, "open", name, error))
         return raster;
     if (raster)
         GDALClose(raster);
-    return NULL;
+    return nullptr;
 }
 
 /* ENVI's reader takes a short file for a sparse one, and fills it up with zeros. */
@@ -75,7 +75,7 @@ static bool check_complete(GDALDatasetH raster, const char *name, fn_error *erro
 }
 
 bool fn_handles_open(fn_handles *handles, const char *name, fn_error *error) {
-    handles->name = fn_absolute_name(name, NULL);
+    handles->name = fn_absolute_name(name, nullptr);
     /* Our threads already fill the cores. GDAL's own would also escape fn_imagery_work_begin. */
     handles->settings = CSLSetNameValue(CPLGetThreadLocalConfigOptions(), "GDAL_NUM_THREADS", "1");
     handles->settings = CSLSetNameValue(handles->settings, WORK_MARK, "YES");
@@ -93,7 +93,7 @@ bool fn_handles_open(fn_handles *handles, const char *name, fn_error *error) {
 void fn_handle_discard(fn_handle *handle) {
     if (handle->raster && handle->process == fn_process_id())
         GDALClose(handle->raster);
-    handle->raster = NULL;
+    handle->raster = nullptr;
 }
 
 void fn_handles_close(fn_handles *handles) {
@@ -116,7 +116,7 @@ static bool is_alike(GDALDatasetH a, GDALDatasetH b) {
 static bool open_again(const fn_handles *handles, fn_handle *handle, fn_error *error) {
     handle->raster = open_raster(handles->name, error);
     if (!handle->raster || is_alike(handle->raster, handles->first.raster))
-        return handle->raster != NULL;
+        return handle->raster != nullptr;
     fn_handle_discard(handle);
     return fn_fail(error, "%s has changed since the map was opened", handles->name);
 }
@@ -138,5 +138,5 @@ fn_handle *fn_handles_take(fn_handles *handles, bool shared, fn_error *error) {
     fn_unlock(&fn_shared);
     const bool ok =
         handle ? handle->raster || open_again(handles, handle, error) : fn_fail_memory(error, "the imagery");
-    return ok ? handle : NULL;
+    return ok ? handle : nullptr;
 }

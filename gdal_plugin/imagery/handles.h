@@ -38,5 +38,5 @@ fn_handle *fn_handles_take(fn_handles *handles, bool shared, fn_error *error);
  */
 void fn_handle_discard(fn_handle *handle);
 
-/* `drivers` ends with NULL. */
+/* `drivers` ends with null. */
 bool fn_has_driver(GDALDatasetH raster, const char *const *drivers);

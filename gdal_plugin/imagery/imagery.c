@@ -7,7 +7,8 @@
 
 /* A class map's palette would pass for a photograph. */
 static bool check_not_a_map(const fn_imagery *imagery, const fn_imagery_options *options, fn_error *error) {
-    return options->band_count || !GDALGetMetadataItem(fn_imagery_raster(imagery), FN_MODEL_HASH_KEY, NULL) ||
+    return options->band_count ||
+           !GDALGetMetadataItem(fn_imagery_raster(imagery), FN_MODEL_HASH_KEY, nullptr) ||
            fn_fail(error,
                    "%s is a map that FreDNet made, not imagery. gdalinfo and `frednet areas` describe it, "
                    "and gdal_translate copies it; to run a model on "

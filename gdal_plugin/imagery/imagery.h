@@ -24,8 +24,8 @@ fn_source fn_imagery_source(fn_imagery *imagery);
 /* A window that is being put together from chunks. */
 typedef struct fn_canvas {
     fn_window window;
-    float *planes;         /* NULL if only the states are wanted */
-    unsigned char *states; /* NULL while every pixel so far is valid; else from malloc */
+    float *planes;         /* null if only the states are wanted */
+    unsigned char *states; /* null while every pixel so far is valid; else from malloc */
 } fn_canvas;
 
 typedef struct fn_painter {

@@ -12,7 +12,7 @@ static const double FULL_SCALES[] = {1, 255, 1023, 2047, 4095, 16383, 65535};
 
 static bool read_palette(fn_recipe *recipe, GDALDatasetH raster, fn_error *error) {
     GDALRasterBandH band = GDALGetRasterBand(raster, 1);
-    GDALColorTableH table = GDALGetRasterCount(raster) <= 2 ? GDALGetRasterColorTable(band) : NULL;
+    GDALColorTableH table = GDALGetRasterCount(raster) <= 2 ? GDALGetRasterColorTable(band) : nullptr;
     recipe->palette_size = table ? GDALGetColorEntryCount(table) : 0;
     if (!recipe->palette_size)
         return true;
@@ -190,7 +190,7 @@ static const fn_value_type *suggest_type(GDALDataType stored, bool scales, const
 
 bool fn_recipe_suggest(GDALDatasetH raster, const fn_imagery_options *options, const fn_model *like,
                        fn_model *model, char names[FN_MAX_BANDS][FN_BAND_NAME_SIZE], fn_error *error) {
-    fn_recipe recipe = {0};
+    fn_recipe recipe = {};
     const bool ok = read_palette(&recipe, raster, error) && find_alpha(&recipe, raster, error) &&
                     list_bands(&recipe, raster, options, error);
     if (ok) {

@@ -33,6 +33,6 @@ bool fn_recipe_decide(fn_recipe *recipe, GDALDatasetH raster, const fn_model *mo
 void fn_recipe_free(fn_recipe *recipe);
 
 /* The type, band count and band names of a new model for such imagery; `names` holds the texts. They are
- * those of `like`, which may be NULL, where the imagery suits it. */
+ * those of `like`, which may be null, where the imagery suits it. */
 bool fn_recipe_suggest(GDALDatasetH raster, const fn_imagery_options *options, const fn_model *like,
                        fn_model *model, char names[FN_MAX_BANDS][FN_BAND_NAME_SIZE], fn_error *error);

@@ -87,7 +87,7 @@ bool fn_survey_values(GDALDatasetH raster, const fn_recipe *recipe, fn_value_sur
     size_t count = 0;
     for (int index = 0; ok && index < VALUE_GRID * VALUE_GRID; index++) {
         const fn_window window = window_at(raster, VALUE_GRID, index);
-        fn_chunk *chunk = fn_area(window) ? fn_chunk_read(raster, &unscaled, window, error) : NULL;
+        fn_chunk *chunk = fn_area(window) ? fn_chunk_read(raster, &unscaled, window, error) : nullptr;
         ok = chunk || !fn_area(window);
         for (size_t i = 0; chunk && chunk->values && i < fn_area(window) * recipe->model_bands; i++) {
             const float value = ((const float *)chunk->values)[i];

@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_CUDA_DESCRIPTION "\
 The module with which FreDNet maps and trains on NVIDIA GPUs. It needs
 NVIDIA's driver, and cuDNN 9 and cuBLAS for CUDA ${cuda}.")
 foreach(library IN LISTS CUDNN_LIBRARIES)
-  get_filename_component(folder ${library} DIRECTORY)
+  cmake_path(GET library PARENT_PATH folder)
   list(APPEND CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${folder})
 endforeach()
 

@@ -27,7 +27,7 @@ function(kernel_copy name source)
 endfunction()
 
 foreach(source IN LISTS cuda_kernel_sources)
-  get_filename_component(name ${source} NAME_WE)
+  cmake_path(GET source STEM name)
   kernel_copy(${name}_kernels ${source})
   list(APPEND sound_kernels ${name}_kernels)
 endforeach()

@@ -53,7 +53,7 @@ static void print_row(const char *name, traffic t) {
 }
 
 static void print_traffic(const fn_graph *graph) {
-    traffic sums[FN_OP_KINDS + 1] = {0};
+    traffic sums[FN_OP_KINDS + 1] = {};
     for (int i = 0; i < graph->count; i++) {
         const traffic t = traffic_of(graph, i);
         traffic *const rows[] = {&sums[graph->ops[i].kind], &sums[FN_OP_KINDS]};
@@ -69,9 +69,9 @@ static void print_traffic(const fn_graph *graph) {
 
 int main(int argc, char **argv) {
     fn_error error = {"name a model"};
-    fn_model *model = argc == 2 ? fn_model_open(argv[1], &error) : NULL;
-    fn_convolver *convolver = model ? fn_convolver_open(&error) : NULL;
-    bool ok = convolver != NULL;
+    fn_model *model = argc == 2 ? fn_model_open(argv[1], &error) : nullptr;
+    fn_convolver *convolver = model ? fn_convolver_open(&error) : nullptr;
+    bool ok = convolver != nullptr;
     for (int i = 0; ok && i < 2 * model->graph.count; i++) {
         const fn_op *op = &model->graph.ops[i / 2];
         ok = !op->unit.outputs ||

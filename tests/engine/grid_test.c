@@ -111,5 +111,5 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(taps_stay_inside_and_sum_to_one), cmocka_unit_test(blend_weights_sum_to_one),
         cmocka_unit_test(reflections_stay_within_reach), cmocka_unit_test(patches_have_few_tiles_and_a_mask)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

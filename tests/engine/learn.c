@@ -125,10 +125,11 @@ static void take_steps(trial *t, const fn_device *device, const char *mode, int 
     float *pixels = device->backend->allocate(device->index, FN_MEMORY_PIXELS, bytes, &error);
     unsigned char *labels = device->backend->allocate(device->index, FN_MEMORY_PIXELS, area, &error);
     require(pixels && labels);
-    t->lesson = (fn_lesson){pixels, labels, t->lesson.update, strcmp(mode, "trace") ? NULL : write_value, t};
+    t->lesson =
+        (fn_lesson){pixels, labels, t->lesson.update, strcmp(mode, "trace") ? nullptr : write_value, t};
     t->running = &t->loss_seconds;
     double started = 0;
-    for (int step = t->lessons != NULL; step <= steps; step++) {
+    for (int step = t->lessons != nullptr; step <= steps; step++) {
         fn_outcome outcome;
         if (t->lessons || step == 0)
             read_lesson(t, pixels, labels, area);
@@ -158,10 +159,10 @@ int main(int argc, char **argv) {
     if (argc == 12)
         require(((t.lessons = fopen(argv[10], "rb")) && (t.results = fopen(argv[11], "wb"))) ||
                 fn_fail(&error, "cannot open the files"));
-    fn_device_request request = {0};
+    fn_device_request request = {};
     fn_device_choice choice;
     fn_model *model = fn_model_open(argv[2], &error);
-    fn_team *team = model ? fn_team_open(number(argv[5]), &error) : NULL;
+    fn_team *team = model ? fn_team_open(number(argv[5]), &error) : nullptr;
     require(team && fn_device_parse(argv[3], argv[4], &request, &error) &&
             fn_parameters_create(&t.parameters, &model->graph, &error));
     require(fn_parameters_adopt(&t.parameters, &model->file, &error));

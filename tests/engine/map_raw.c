@@ -39,7 +39,7 @@ static bool keep_output(void *context, fn_window patch, const void *pixels, fn_e
 
 static bool transfer(const char *path, bool writes, image data, fn_error *error) {
     const size_t count = fn_area(data.window) * data.planes;
-    FILE *file = data.values ? fopen(path, writes ? "wb" : "rb") : NULL;
+    FILE *file = data.values ? fopen(path, writes ? "wb" : "rb") : nullptr;
     const bool ok = file && (writes ? fwrite(data.values, sizeof(float), count, file)
                                     : fread(data.values, sizeof(float), count, file)) == count;
     return (file && fclose(file) == 0 && ok) || fn_fail(error, "cannot use %s", path);
@@ -47,9 +47,9 @@ static bool transfer(const char *path, bool writes, image data, fn_error *error)
 
 static bool map(const fn_model *model, char **words, fn_error *error) {
     enum { DEVICE, PRECISION, HEIGHT, WIDTH, SOURCE_PIXELS, MODEL_PIXELS, VIEWS, INPUT, OUTPUT };
-    int number[INPUT] = {0};
+    int number[INPUT] = {};
     for (int i = HEIGHT; i < INPUT; i++)
-        number[i] = (int)strtol(words[i], NULL, 10);
+        number[i] = (int)strtol(words[i], nullptr, 10);
     const fn_window whole = {0, 0, number[WIDTH], number[HEIGHT]};
     const fn_ratio ratio = {number[SOURCE_PIXELS], number[MODEL_PIXELS]};
     image input = {whole, model->graph.bands, calloc(fn_area(whole) * model->graph.bands, sizeof(float))};
@@ -60,7 +60,7 @@ static bool map(const fn_model *model, char **words, fn_error *error) {
     const fn_read read = {whole,       {FN_OUTPUT_PROBABILITIES, {0, output.planes}, 0},
                           whole,       true,
                           keep_output, .context = &output};
-    fn_mapper *mapper = NULL;
+    fn_mapper *mapper = nullptr;
     const bool ok =
         transfer(words[INPUT], false, input, error) &&
         fn_device_parse(words[DEVICE], words[PRECISION], &settings.device, error) &&
@@ -76,7 +76,7 @@ static bool map(const fn_model *model, char **words, fn_error *error) {
 
 int main(int argc, char **argv) {
     fn_error error = {"see the head of map_raw.c for the arguments"};
-    fn_model *model = argc == 11 ? fn_model_open(argv[1], &error) : NULL;
+    fn_model *model = argc == 11 ? fn_model_open(argv[1], &error) : nullptr;
     const bool ok = model && map(model, argv + 2, &error);
     if (!ok)
         fprintf(stderr, "map_raw: %s\n", error.message);

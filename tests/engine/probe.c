@@ -58,7 +58,7 @@ static void run(probe *p, int first, int count, void (*observe)(void *, void *, 
 }
 
 static void profile(probe *p) {
-    run(p, 0, fn_min(p->count, p->capacity.batch), NULL);
+    run(p, 0, fn_min(p->count, p->capacity.batch), nullptr);
     p->last_seen = fn_seconds();
     run(p, 0, p->count, note_time);
     double total = 0;
@@ -77,8 +77,8 @@ static void profile(probe *p) {
 static void *run_batches(void *context) {
     probe *p = context;
     for (int first; (first = atomic_fetch_add(&p->next_item, p->capacity.batch)) < p->count;)
-        run(p, first, fn_min(p->capacity.batch, p->count - first), NULL);
-    return NULL;
+        run(p, first, fn_min(p->capacity.batch, p->count - first), nullptr);
+    return nullptr;
 }
 
 static double time_all(probe *p) {
@@ -98,7 +98,7 @@ static void make_items(probe *p, const char *path) {
     const fn_model *model = p->network->model;
     const fn_device *device = &p->network->choice.device;
     const size_t area = fn_shape_area(p->tile), count = area * (size_t)model->graph.bands;
-    FILE *file = path ? fopen(path, "rb") : NULL;
+    FILE *file = path ? fopen(path, "rb") : nullptr;
     p->items = calloc((size_t)p->count, sizeof *p->items);
     require((p->items && (file || !path)) || fn_fail(&error, "cannot read the pixels"));
     p->pixel_bytes = count * sizeof(float);
@@ -137,7 +137,7 @@ int main(int argc, char **argv) {
     const fn_device *device = &p.network->choice.device;
     fprintf(stderr, "%s: %s\n", device->name, p.network->choice.reason.message);
     p.capacity = fn_network_capacity(p.network, p.tile, threads);
-    make_items(&p, traces ? argv[9] : NULL);
+    make_items(&p, traces ? argv[9] : nullptr);
 
     if (traces) {
         p.values = fopen(argv[10], "wb");

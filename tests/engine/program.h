@@ -18,5 +18,5 @@ static inline void require(bool ok) {
 }
 
 static inline int number(const char *text) {
-    return (int)strtol(text, NULL, 10);
+    return (int)strtol(text, nullptr, 10);
 }

@@ -40,12 +40,12 @@ static void *read_windows(void *seed) {
         if (raster)
             GDALClose(raster);
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(int argc, char **argv) {
     GDALAllRegister();
-    GDALDatasetH stored = argc > 2 ? GDALOpen(argv[1], GA_ReadOnly) : NULL;
+    GDALDatasetH stored = argc > 2 ? GDALOpen(argv[1], GA_ReadOnly) : nullptr;
     if (!stored)
         return EXIT_FAILURE;
     width = GDALGetRasterXSize(stored);
@@ -61,11 +61,11 @@ int main(int argc, char **argv) {
     unsigned seeds[THREADS];
     for (int i = 0; i < THREADS; i++) {
         seeds[i] = (unsigned)i + 1;
-        if (pthread_create(&threads[i], NULL, read_windows, &seeds[i]) != 0)
+        if (pthread_create(&threads[i], nullptr, read_windows, &seeds[i]) != 0)
             return EXIT_FAILURE;
     }
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     printf("%d windows read, %d wrong\n", windows_read, windows_wrong);
     free(expected);
     GDALDestroyDriverManager();

@@ -68,7 +68,7 @@ def test_the_tree_is_whole_and_names_neither_source_nor_build(tree):
 
 def test_cmake_finds_the_library(tree, version):
     Path("CMakeLists.txt").write_text(f"""
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 4.4)
 project(user C)
 find_package(frednet {version} REQUIRED)
 add_executable(user "{USER_PROGRAM}")

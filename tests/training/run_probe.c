@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 static int number(const char *word) {
-    return (int)strtol(word, NULL, 10);
+    return (int)strtol(word, nullptr, 10);
 }
 
 static size_t crop_bytes(const fn_dataset *data, fn_window window) {
@@ -55,7 +55,7 @@ static void read_random_crop(const void *context, int index, void *scratch) {
     window.y = (int)fn_random_below(&random, shape.height) - task->side / 2;
     fn_error error;
     if (read_crop(task->data, scene, window, scratch, &error))
-        *task->sum += fn_hash_add((fn_hash){0}, scratch, crop_bytes(task->data, window)).low;
+        *task->sum += fn_hash_add((fn_hash){}, scratch, crop_bytes(task->data, window)).low;
     else
         ++*task->failures;
 }
@@ -66,7 +66,7 @@ static bool read_crops(const fn_dataset *data, char **words, fn_error *error) {
     const crop_task task = {data, number(words[1]), &sum, &failures};
     const size_t bytes = crop_bytes(data, (fn_window){0, 0, task.side, task.side});
     void *scratch = malloc(bytes);
-    fn_team *team = scratch ? fn_team_open(number(words[2]), error) : NULL;
+    fn_team *team = scratch ? fn_team_open(number(words[2]), error) : nullptr;
     const bool ok = team;
     if (ok)
         fn_team_loop(team, (fn_loop){read_random_crop, &task, number(words[0]), scratch, bytes});
@@ -78,7 +78,7 @@ static bool read_crops(const fn_dataset *data, char **words, fn_error *error) {
 
 static bool assess(const fn_assessor *assessor, const char *verb, char **words, fn_error *error) {
     fn_model *model = fn_model_open(words[0], error);
-    fn_tiling tiling = {0};
+    fn_tiling tiling = {};
     double miou = 0;
     const bool ok =
         model && (!strcmp(verb, "tiling") ? fn_choose_tiling(assessor, model, &tiling, error)
@@ -105,7 +105,7 @@ static bool print_scores(const fn_assessor *assessor, fn_error *error) {
 }
 
 static bool report(const fn_assessor *assessor, const char *path, fn_error *error) {
-    fn_model *model = path ? fn_model_open(path, error) : NULL;
+    fn_model *model = path ? fn_model_open(path, error) : nullptr;
     const bool ok = (model || !path) && fn_write_report(assessor, model, error);
     fn_model_release(model);
     return ok;
@@ -113,8 +113,8 @@ static bool report(const fn_assessor *assessor, const char *path, fn_error *erro
 
 int main(int argc, char **argv) {
     fn_error error = {"wrong arguments, or out of memory"};
-    fn_run *run = argc > 2 ? fn_run_open(argv[1], true, &error) : NULL;
-    fn_dataset *data = run ? fn_dataset_open(run, &error) : NULL;
+    fn_run *run = argc > 2 ? fn_run_open(argv[1], true, &error) : nullptr;
+    fn_dataset *data = run ? fn_dataset_open(run, &error) : nullptr;
     const fn_assessor assessor = {run, data, {.kind = FN_DEVICE_CPU}, .threads = 2};
     const bool ok = data && (!strcmp(argv[2], "read")     ? read_window(data, argv + 3, &error)
                              : !strcmp(argv[2], "crops")  ? read_crops(data, argv + 3, &error)

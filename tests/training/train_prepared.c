@@ -62,20 +62,20 @@ static bool write_batches(const fn_dataset *data, const fn_training *asked, int 
 
 int main(int argc, char **argv) {
     fn_error error = {"see the head of train_prepared.c for the arguments"};
-    fn_training training = {.preset = value_of(argv, "preset=", NULL),
+    fn_training training = {.preset = value_of(argv, "preset=", nullptr),
                             .recipe = value_of(argv, "recipe=", "default"),
                             .changes = value_of(argv, "set=", ""),
-                            .credit = value_of(argv, "credit=", NULL),
-                            .minutes = strtod(value_of(argv, "minutes=", "0"), NULL),
+                            .credit = value_of(argv, "credit=", nullptr),
+                            .minutes = strtod(value_of(argv, "minutes=", "0"), nullptr),
                             .started = fn_seconds(),
-                            .epochs = (int)strtol(value_of(argv, "epochs=", "0"), NULL, 10),
+                            .epochs = (int)strtol(value_of(argv, "epochs=", "0"), nullptr, 10),
                             .threads = fn_core_count(),
-                            .watcher = {go_on, say, NULL}};
-    fn_run *run = argc > 2 ? fn_run_open(argv[1], true, &error) : NULL;
-    fn_dataset *data = run ? fn_dataset_open(run, &error) : NULL;
+                            .watcher = {go_on, say, nullptr}};
+    fn_run *run = argc > 2 ? fn_run_open(argv[1], true, &error) : nullptr;
+    fn_dataset *data = run ? fn_dataset_open(run, &error) : nullptr;
     const bool ok =
         data && (argc > 4 && !strcmp(argv[2], "batches")
-                     ? write_batches(data, &training, (int)strtol(argv[3], NULL, 10), argv[4], &error)
+                     ? write_batches(data, &training, (int)strtol(argv[3], nullptr, 10), argv[4], &error)
                      : fn_device_parse(argv[2], "AUTO", &training.device, &error) &&
                            fn_train(run, data, &training, &error));
     fn_dataset_close(data);

@@ -8,7 +8,9 @@
 
 enum { SAMPLES = 33 };
 /* In pixels. A centre on the border of two pixels takes the second, however it was rounded. */
-static const double SAME_PLACE = 0.01, TIE = 1e-5, APPROXIMATION = 0.01;
+static constexpr double SAME_PLACE = 0.01;
+static constexpr double TIE = 1e-5;
+static constexpr double APPROXIMATION = 0.01;
 
 static fn_shape shape_of(GDALDatasetH raster) {
     return (fn_shape){GDALGetRasterYSize(raster), GDALGetRasterXSize(raster)};
@@ -24,7 +26,7 @@ static fn_window window_in(OGREnvelope box, double margin, fn_shape limit) {
                  bottom = fmin(ceil(box.MaxY + margin), limit.height);
     return left < right && top < bottom
                ? (fn_window){(int)left, (int)top, (int)(right - left), (int)(bottom - top)}
-               : (fn_window){0};
+               : (fn_window){};
 }
 
 static OGREnvelope moved_box(const double affine[6], double x, double y, double width, double height) {
@@ -75,7 +77,7 @@ static void sample_overlap(const fn_alignment *a, bool from_labels, OGREnvelope 
 static bool reproject(fn_alignment *a, GDALDatasetH image, GDALDatasetH labels, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
-    void *exact = GDALCreateGenImgProjTransformer2(image, labels, NULL);
+    void *exact = GDALCreateGenImgProjTransformer2(image, labels, nullptr);
     if (exact) {
         a->transformer = GDALCreateApproxTransformer(GDALGenImgProjTransform, exact, APPROXIMATION);
         GDALApproxTransformerOwnsSubtransformer(a->transformer, TRUE);
@@ -85,7 +87,7 @@ static bool reproject(fn_alignment *a, GDALDatasetH image, GDALDatasetH labels, 
         a->covered = window_in(box, 1 + 2.0 * fn_max(a->image.width, a->image.height) / SAMPLES, a->image);
         trap.failed = false; /* points far from a projection's zone */
     }
-    return fn_trap_end(&trap, exact != NULL, "align the labels", GDALGetDescription(labels), error);
+    return fn_trap_end(&trap, exact != nullptr, "align the labels", GDALGetDescription(labels), error);
 }
 
 static bool stretch(fn_alignment *a) {
@@ -140,8 +142,8 @@ static void align_line(const fn_alignment *a, const double *across, double down,
         }
         return;
     }
-    double z[FN_ALIGNED_SIDE] = {0};
-    int located[FN_ALIGNED_SIDE] = {0}, inside = 0;
+    double z[FN_ALIGNED_SIDE] = {};
+    int located[FN_ALIGNED_SIDE] = {}, inside = 0;
     for (; inside < count && !isnan(across[inside] + down); inside++)
         x[inside] = across[inside], y[inside] = down;
     CPLPushErrorHandler(CPLQuietErrorHandler);
@@ -156,7 +158,7 @@ static void align_line(const fn_alignment *a, const double *across, double down,
 fn_window fn_align_cells(const fn_alignment *a, fn_lattice lattice, fn_window part, int *columns, int *rows) {
     double across[FN_ALIGNED_SIDE], x[FN_ALIGNED_SIDE], y[FN_ALIGNED_SIDE];
     const double width = a->labels.width, height = a->labels.height;
-    const int *repeats = NULL; /* a line of columns that all others have too */
+    const int *repeats = nullptr; /* a line of columns that all others have too */
     int left = INT32_MAX, top = INT32_MAX, right = -1, bottom = -1;
     for (int i = 0; i < part.width; i++)
         across[i] = centre(lattice.x, lattice.cell_width, part.x + i, a->image.width);
@@ -183,7 +185,7 @@ fn_window fn_align_cells(const fn_alignment *a, fn_lattice lattice, fn_window pa
         if (fn_is_upright(a) && columns[0] >= 0 && columns[part.width - 1] >= 0)
             repeats = columns;
     }
-    return right < 0 ? (fn_window){0} : (fn_window){left, top, right - left + 1, bottom - top + 1};
+    return right < 0 ? (fn_window){} : (fn_window){left, top, right - left + 1, bottom - top + 1};
 }
 
 fn_window fn_align_window(const fn_alignment *a, fn_lattice lattice) {
@@ -192,7 +194,7 @@ fn_window fn_align_window(const fn_alignment *a, fn_lattice lattice) {
     if (!fn_area(fn_intersect(
             a->covered, window_in((OGREnvelope){lattice.x, lattice.x + width, lattice.y, lattice.y + height},
                                   0, a->image))))
-        return (fn_window){0};
+        return (fn_window){};
     return a->transformer
                ? (fn_window){0, 0, a->labels.width, a->labels.height}
                : window_in(moved_box(a->affine, lattice.x, lattice.y, width, height), 0, a->labels);

@@ -5,7 +5,8 @@
 #include <math.h>
 
 /* In pixels. Plots that are nearer show the same ground; gaps that are wider are as good as any. */
-static const double NARROWEST_GAP = 4, WIDEST_GAP = 2048;
+static constexpr double NARROWEST_GAP = 4;
+static constexpr double WIDEST_GAP = 2048;
 enum { SMALLEST_SHARE = 8 }; /* a cut leaves an eighth on each side, if it can */
 
 typedef struct {
@@ -119,7 +120,7 @@ fn_blocks fn_cut_blocks(const fn_plot *plots, int count, int classes, int most, 
     for (int i = 0; i < c.blocks.count;)
         if (holders(&c, i, -1) <= most || !cut(&c, i))
             i++;
-    for (int class = 0; class < classes; class ++)
+    for (int class = 0; class < classes; class++)
         spread_class(&c, class, parts);
     CPLFree(c.positions);
     return c.blocks;

@@ -24,7 +24,7 @@ static bool count_scene(void *context, int id, int threads, fn_meter *meter, fn_
     census *all = context;
     const fn_source_scene *scene = &all->job->scenes[id];
     scene_census own = {.meter = meter};
-    fn_handles handles = {0};
+    fn_handles handles = {};
     const bool ok = !fn_square_count(scene) ||
                     (fn_handles_open(&handles, fn_image_of(scene)->path, error) &&
                      fn_scene_labels_open(&own.labels, all->job, id, handles.first.raster, threads, error) &&
@@ -37,11 +37,11 @@ static bool count_scene(void *context, int id, int threads, fn_meter *meter, fn_
 static bool infer_classes(fn_data_job *job, fn_error *error) {
     const fn_model *from = job->asked->from;
     census all = {.job = job};
-    const bool ok = fn_for_each_scene(job, "Finding the classes", 0, count_scene, NULL, &all, error) &&
+    const bool ok = fn_for_each_scene(job, "Finding the classes", 0, count_scene, nullptr, &all, error) &&
                     (all.found.count ||
                      fn_fail(error, "no label lies on the imagery%s. Check the coordinate systems of both",
                              job->asked->aoi ? " within --aoi" : "")) &&
-                    fn_classes_from_tally(&all.found, from ? from->metadata.classes : NULL,
+                    fn_classes_from_tally(&all.found, from ? from->metadata.classes : nullptr,
                                           from ? from->graph.classes : 0, false, &job->classes, error);
     fn_label_tally_free(&all.found);
     return ok;

@@ -144,10 +144,10 @@ static bool read_table(table *t, fn_class_list *list, fn_error *error) {
 
 /* GDAL would end a line at a zero byte. */
 static bool check_text(VSILFILE *file, fn_error *error) {
-    GByte *bytes = NULL;
+    GByte *bytes = nullptr;
     vsi_l_offset size = 0;
     const bool ok =
-        VSIIngestFile(file, NULL, &bytes, &size, LARGEST_FILE) && strlen((const char *)bytes) == size;
+        VSIIngestFile(file, nullptr, &bytes, &size, LARGEST_FILE) && strlen((const char *)bytes) == size;
     VSIFree(bytes);
     return ok || fn_fail(error, "it is not plain text. The file must be CSV in UTF-8");
 }
@@ -158,12 +158,12 @@ bool fn_class_file_read(const char *path, fn_class_list *list, fn_error *error) 
     const bool found = VSIStatL(path, &status) == 0;
     if (found && (VSI_ISDIR(status.st_mode) || status.st_size > LARGEST_FILE))
         return fn_fail(error, "%s is not a class file: it is a folder, or larger than 1 MB", path);
-    table t = {.file = found ? VSIFOpenL(path, "rb") : NULL};
+    table t = {.file = found ? VSIFOpenL(path, "rb") : nullptr};
     if (!t.file)
         return fn_fail(error, "cannot open the class file %s: %s", path, VSIStrerror(errno ? errno : ENOENT));
     const bool ok = check_text(t.file, error) && read_table(&t, list, error);
     VSIFCloseL(t.file);
-    CPLReadLineL(NULL); /* frees GDAL's buffer */
+    CPLReadLineL(nullptr); /* frees GDAL's buffer */
     if (!ok)
         fn_error_prefix(error, path);
     return ok;

@@ -12,7 +12,7 @@ typedef struct {
 } kinds;
 
 static kinds kinds_in(const fn_label_tally *tally) {
-    kinds found = {0};
+    kinds found = {};
     for (int i = 0; i < tally->count; i++) {
         const fn_label_count *count = &tally->counts[i];
         long long number;
@@ -67,7 +67,7 @@ static const fn_class *find_known(const char *label, bool by_value, const fn_cla
                      : EQUAL(label, known[i].name) || EQUAL(label, fn_color_text(known[i].color, color)))
             return &known[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A new class takes no value that means something else to the known ones. */
@@ -110,7 +110,7 @@ static bool add_class(const fn_label_count *count, bool by_value, const fn_class
 
 bool fn_classes_from_tally(const fn_label_tally *tally, const fn_class *known, int known_count,
                            bool shares_values, fn_class_list *list, fn_error *error) {
-    fn_label_tally unified = {0};
+    fn_label_tally unified = {};
     bool ok = unify(tally, &unified, error);
     const kinds found = kinds_in(&unified);
     const bool by_value = !found.words && !found.colors;
@@ -118,7 +118,7 @@ bool fn_classes_from_tally(const fn_label_tally *tally, const fn_class *known, i
     for (int i = 0; ok && i < unified.count; i++) {
         char color[FN_COLOR_TEXT];
         const fn_class *same = find_known(unified.counts[i].label, by_value, known, known_count);
-        shared += same != NULL;
+        shared += same != nullptr;
         same_colors += same && EQUAL(unified.counts[i].color, fn_color_text(same->color, color));
     }
     if (by_value && !shares_values && same_colors < shared && shared < fn_max(known_count, unified.count))

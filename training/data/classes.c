@@ -12,7 +12,7 @@ bool fn_label_is_number(const char *label, long long *number) {
     const char *digits = label + (*label == '-' || *label == '+'), *end = digits + strspn(digits, DIGITS);
     if (end == digits || end - digits > MOST_DIGITS || *(*end == '.' ? end + 1 + strspn(end + 1, "0") : end))
         return false;
-    *number = strtoll(label, NULL, 10);
+    *number = strtoll(label, nullptr, 10);
     return true;
 }
 
@@ -21,7 +21,7 @@ bool fn_label_is_color(const char *label, unsigned char color[3]) {
         label[1 + strspn(label + 1, DIGITS "abcdefABCDEF")])
         return false;
     for (int channel = 0; channel < 3; channel++)
-        color[channel] = (unsigned char)(strtol(label + 1, NULL, 16) >> (16 - 8 * channel));
+        color[channel] = (unsigned char)(strtol(label + 1, nullptr, 16) >> (16 - 8 * channel));
     return true;
 }
 

@@ -29,7 +29,7 @@ static void *work(void *argument) {
         }
     }
     fn_unlock(&c->lock);
-    return NULL;
+    return nullptr;
 }
 
 /* GDAL would list a folder for each file that it opens there. It looks for side-car files by name instead. */
@@ -55,7 +55,7 @@ bool fn_crew_run(int threads, int count, fn_crew_task chore, void *context, fn_e
 int fn_crew_usual_threads(void) {
     fn_options defaults;
     fn_error error;
-    return fn_options_parse(NULL, &defaults, &error) ? defaults.threads : 1;
+    return fn_options_parse(nullptr, &defaults, &error) ? defaults.threads : 1;
 }
 
 bool fn_meter_advance(fn_meter *meter, double amount, fn_error *error) {

@@ -30,7 +30,7 @@ enum { CLASSES, LABEL_FIELD, BACKGROUND, AOI, SPLIT, SEED, GSD, BANDS, SCALE, NO
 
 /* The class file counts by what it says, however it was saved. */
 static void describe_classes(const fn_class_list *list, char text[FN_LABEL_SIZE]) {
-    fn_hash hash = {0};
+    fn_hash hash = {};
     for (int i = 0; i < list->count; i++) {
         const fn_class *class = &list->classes[i];
         char *labels = fn_class_labels(list, i);
@@ -130,8 +130,8 @@ static bool sign_input(void *context, int worker, int index, fn_error *error) {
     (void)worker;
     input_list *list = context;
     input *item = &list->items[index];
-    fn_handles handles = {0};
-    fn_label_layer *own = item->like ? fn_label_layer_open_like(item->like, item->path, error) : NULL;
+    fn_handles handles = {};
+    fn_label_layer *own = item->like ? fn_label_layer_open_like(item->like, item->path, error) : nullptr;
     fn_polygon_layer *vector = own ? &own->source : item->vector;
     const bool ok =
         (vector || (!item->like && fn_handles_open(&handles, item->path, error))) &&
@@ -139,7 +139,7 @@ static bool sign_input(void *context, int worker, int index, fn_error *error) {
     fn_label_layer_close(own);
     fn_handles_close(&handles);
     if (item->scene)
-        item->scene->identity = fn_hash_add((fn_hash){0}, fn_signed_contents(&item->now), FN_HASH_TEXT).low;
+        item->scene->identity = fn_hash_add((fn_hash){}, fn_signed_contents(&item->now), FN_HASH_TEXT).low;
     return ok && fn_meter_advance(&list->meter, 1, error);
 }
 

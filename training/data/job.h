@@ -60,7 +60,7 @@ typedef bool (*fn_scene_work)(void *context, int scene, int threads, fn_meter *m
 typedef bool (*fn_scenes_done)(void *context, int first, int end, fn_error *error);
 
 /* Works on the scenes from `first` on: small ones side by side, and large ones on all threads. `done` may be
- * NULL. */
+ * null. */
 bool fn_for_each_scene(const fn_data_job *job, const char *task, int first, fn_scene_work work,
                        fn_scenes_done done, void *context, fn_error *error);
 

@@ -5,7 +5,7 @@
 
 static const char *const USUAL_FIELDS[] = {"class",      "classe",    "klasse",     "clase",
                                            "label",      "class_id",  "class_name", "classname",
-                                           "classvalue", "landcover", "land_cover", NULL};
+                                           "classvalue", "landcover", "land_cover", nullptr};
 
 static const char *field_name(OGRFeatureDefnH fields, int index) {
     return OGR_Fld_GetNameRef(OGR_FD_GetFieldDefn(fields, index));
@@ -54,14 +54,14 @@ fn_label_layer *fn_label_layer_open(const char *name, const char *field, bool ma
         return layer;
     }
     fn_label_layer_close(layer);
-    return NULL;
+    return nullptr;
 }
 
-/* NULL unless the file has one layer, and that is empty. */
+/* null unless the file has one layer, and that is empty. */
 static GDALDatasetH open_empty(const char *path) {
     CPLPushErrorHandler(CPLQuietErrorHandler);
     CPLErrorReset();
-    GDALDatasetH file = GDALOpenEx(path, GDAL_OF_VECTOR, NULL, NULL, NULL);
+    GDALDatasetH file = GDALOpenEx(path, GDAL_OF_VECTOR, nullptr, nullptr, nullptr);
     const bool is_empty = file && GDALDatasetGetLayerCount(file) == 1 &&
                           !OGR_L_GetFeatureCount(GDALDatasetGetLayer(file, 0), TRUE) &&
                           CPLGetLastErrorType() < CE_Failure;
@@ -69,14 +69,14 @@ static GDALDatasetH open_empty(const char *path) {
         GDALClose(file);
     CPLPopErrorHandler();
     CPLErrorReset();
-    return is_empty ? file : NULL;
+    return is_empty ? file : nullptr;
 }
 
 bool fn_is_empty_vector(const char *path) {
     GDALDatasetH file = open_empty(path);
     if (file)
         GDALClose(file);
-    return file != NULL;
+    return file != nullptr;
 }
 
 fn_label_layer *fn_label_layer_open_like(const fn_label_layer *first, const char *path, fn_error *error) {
@@ -91,7 +91,7 @@ fn_label_layer *fn_label_layer_open_like(const fn_label_layer *first, const char
         (first->field < 0 || choose_field(layer, path, first->field_name, false, error)))
         return layer;
     fn_label_layer_close(layer);
-    return NULL;
+    return nullptr;
 }
 
 bool fn_label_layer_classify(const fn_label_layer *layer, fn_class_list *classes, int background,
@@ -140,7 +140,7 @@ bool fn_label_layer_place(fn_label_layer *layer, GDALDatasetH raster, fn_placed_
     placing p = {layer, placed};
     placed->polygons = fn_polygons_read(&layer->source, raster, read_label, &p, error);
     fn_unlock(&layer->lock);
-    return placed->polygons != NULL;
+    return placed->polygons != nullptr;
 }
 
 void fn_placed_labels_free(fn_placed_labels *placed) {

@@ -25,7 +25,7 @@ void fn_label_layer_close(fn_label_layer *layer);
 /* Whether a vector file opens, and holds no feature. */
 bool fn_is_empty_vector(const char *path);
 
-/* `layer` may be NULL in these two. */
+/* `layer` may be null in these two. */
 static inline bool fn_is_one_class(const fn_label_layer *layer) {
     return layer && layer->field < 0;
 }

@@ -20,11 +20,11 @@ static bool wake(fn_label_raster *raster, fn_error *error) {
 
 void fn_label_raster_rest(fn_label_raster *raster) {
     fn_handles_close(&raster->handles);
-    raster->handles = (fn_handles){0};
+    raster->handles = (fn_handles){};
 }
 
 static const char *palette_color(GDALColorTableH palette, int index, char text[FN_COLOR_TEXT]) {
-    const GDALColorEntry *entry = palette ? GDALGetColorEntry(palette, index) : NULL;
+    const GDALColorEntry *entry = palette ? GDALGetColorEntry(palette, index) : nullptr;
     *text = '\0';
     return entry ? fn_color_text((unsigned char[]){entry->c1, entry->c2, entry->c3}, text) : text;
 }
@@ -41,7 +41,7 @@ static bool is_grey_ramp(GDALColorTableH palette) {
 /* A palette is read by colour if most of its colours, or of the classes', are the other's too. Black does not
  * count, since it pads palettes. */
 static bool knows_colors(const fn_class_list *classes, GDALColorTableH palette) {
-    bool has_values = false, matched[FN_MAX_CLASSES] = {0};
+    bool has_values = false, matched[FN_MAX_CLASSES] = {};
     long long number;
     for (int i = 0; i < classes->meaning_count; i++)
         has_values |= fn_label_is_number(classes->meanings[i].label, &number);
@@ -61,7 +61,7 @@ static bool knows_colors(const fn_class_list *classes, GDALColorTableH palette) 
 static void note_if_plain(fn_label_raster *raster) {
     GDALRasterBandH band = band_of(raster, 1);
     const int mask = GDALGetMaskFlags(band);
-    const double nodata = mask == GMF_NODATA ? GDALGetRasterNoDataValue(band, NULL) : -1;
+    const double nodata = mask == GMF_NODATA ? GDALGetRasterNoDataValue(band, nullptr) : -1;
     raster->nodata = nodata >= 0 && nodata <= UINT8_MAX ? (int)nodata : -1;
     raster->plain = raster->bands == 1 && GDALGetRasterDataType(band) == GDT_Byte &&
                     fn_is_upright(&raster->alignment) &&
@@ -82,12 +82,12 @@ bool fn_label_raster_open(fn_label_raster *raster, const char *path, GDALDataset
         (count == 2 && GDALGetRasterColorInterpretation(band_of(raster, 2)) != GCI_AlphaBand))
         return fn_fail(error, "%s has %d bands of %s. Labels are one band of values, or 8-bit colours", path,
                        count, GDALGetDataTypeName(type));
-    GDALColorTableH palette = raster->bands == 1 ? GDALGetRasterColorTable(band) : NULL;
+    GDALColorTableH palette = raster->bands == 1 ? GDALGetRasterColorTable(band) : nullptr;
     if (palette && !is_grey_ramp(palette)) {
         raster->palette = GDALCloneColorTable(palette);
         raster->by_palette = knows_colors(classes, palette);
     }
-    raster->categories = raster->bands == 1 ? CSLDuplicate(GDALGetRasterCategoryNames(band)) : NULL;
+    raster->categories = raster->bands == 1 ? CSLDuplicate(GDALGetRasterCategoryNames(band)) : nullptr;
     note_if_plain(raster);
     return true;
 }
@@ -106,7 +106,8 @@ bool fn_label_raster_may_cover(const fn_label_raster *raster, fn_lattice lattice
         return fn_area(w);
     return GDALGetMaskFlags(band_of(raster, 1)) != GMF_NODATA ||
            GDALGetDataCoverageStatus(band_of(raster, 1), w.x, w.y, w.width, w.height,
-                                     GDAL_DATA_COVERAGE_STATUS_DATA, NULL) != GDAL_DATA_COVERAGE_STATUS_EMPTY;
+                                     GDAL_DATA_COVERAGE_STATUS_DATA,
+                                     nullptr) != GDAL_DATA_COVERAGE_STATUS_EMPTY;
 }
 
 /* A window of the label raster. */
@@ -114,7 +115,7 @@ typedef struct {
     fn_window window;
     bool holds_bytes;     /* else doubles */
     void *pixels;         /* [height][width][bands] */
-    unsigned char *valid; /* NULL if all are */
+    unsigned char *valid; /* null if all are */
 } excerpt;
 
 /* A colour is nodata only if all its bands are. */
@@ -138,14 +139,14 @@ static bool read_excerpt(const fn_label_raster *raster, excerpt *e, bool with_ma
     e->holds_bytes = GDALGetRasterDataType(band_of(raster, 1)) == GDT_Byte;
     const int size = e->holds_bytes ? 1 : sizeof(double), step = size * raster->bands;
     e->pixels = malloc(fn_area(w) * step);
-    e->valid = masked ? malloc(fn_area(w) * raster->bands) : NULL;
+    e->valid = masked ? malloc(fn_area(w) * raster->bands) : nullptr;
     if (!e->pixels || (masked && !e->valid))
         return fn_fail_memory(error, "the labels");
     fn_trap trap;
     fn_trap_begin(&trap);
     const bool ok = GDALDatasetRasterIO(raster->handles.first.raster, GF_Read, w.x, w.y, w.width, w.height,
                                         e->pixels, w.width, w.height, e->holds_bytes ? GDT_Byte : GDT_Float64,
-                                        raster->bands, NULL, step, step * w.width, size) == CE_None &&
+                                        raster->bands, nullptr, step, step * w.width, size) == CE_None &&
                     (!masked || read_validity(raster, e));
     return fn_trap_end(&trap, ok, "read", raster->path, error);
 }

@@ -60,5 +60,5 @@ void fn_label_tally_free(fn_label_tally *tally) {
     for (int i = 0; i < tally->count; i++)
         free_texts(tally->counts[i]);
     CPLFree(tally->counts);
-    *tally = (fn_label_tally){0};
+    *tally = (fn_label_tally){};
 }

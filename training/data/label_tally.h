@@ -28,7 +28,7 @@ void fn_label_tally_move(fn_label_tally *tally, fn_label_tally *from);
 void fn_label_tally_free(fn_label_tally *tally);
 
 /* The classes of labels that have no class file. Values stay as they are; colours and words are numbered from
- * 1. A class that `known`, which may be NULL, has by the same value, colour or name is taken from there.
+ * 1. A class that `known`, which may be null, has by the same value, colour or name is taken from there.
  * Everyone counts from 1, so unless `shares_values`, values need more than that: the labels hold exactly the
  * known ones, or a palette gives them the known colours. */
 bool fn_classes_from_tally(const fn_label_tally *tally, const fn_class *known, int known_count,

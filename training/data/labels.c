@@ -20,7 +20,7 @@ struct fn_labels {
 /* Turns one source's codes into classes. */
 typedef struct {
     const fn_labels *labels;
-    const fn_label_raster *raster; /* NULL for polygons */
+    const fn_label_raster *raster; /* null for polygons */
     fn_label_tally *unlisted;
     struct known_code {
         int32_t code;
@@ -81,7 +81,7 @@ fn_labels *fn_labels_open(const fn_pairing *pairing, int index, GDALDatasetH ras
                                  : open_rasters(labels, pairing, pair, raster, error))
         return labels;
     fn_labels_close(labels);
-    return NULL;
+    return nullptr;
 }
 
 void fn_labels_close(fn_labels *labels) {
@@ -166,7 +166,7 @@ static void translate_line(translator *t, const int32_t *codes, const unsigned c
 }
 
 enum { PENDING = FN_NODATA, STRETCH = 8 * FN_ALIGNED_SIDE };
-_Static_assert(STRETCH / FN_BYTE_LANES <= UINT8_MAX, "a lane counts in a byte");
+static_assert(STRETCH / FN_BYTE_LANES <= UINT8_MAX, "a lane counts in a byte");
 
 /* A stretch holds few values, so a pass for each is quicker than a look at each cell. */
 static void translate_pending(translator *t, const unsigned char *values, unsigned char *cells,
@@ -177,7 +177,7 @@ static void translate_pending(translator *t, const unsigned char *values, unsign
         const unsigned char value = values[start];
         struct known_code *known = recall(t, value == t->raster->nodata ? FN_CODE_NODATA : value);
         const unsigned char change = known->class ^ PENDING;
-        fn_byte_vector counts = {0};
+        fn_byte_vector counts = {};
         for (size_t at = start - start % FN_BYTE_LANES; at < count; at += FN_BYTE_LANES) {
             const fn_byte_vector hits =
                                      fn_lanes_with(values + at, value) & fn_lanes_with(cells + at, PENDING),
@@ -250,7 +250,7 @@ bool fn_labels_read(fn_labels *labels, fn_lattice lattice, const unsigned char *
     for (int source = 0; ok && source < (labels->placed.polygons ? 1 : labels->raster_count); source++) {
         if (labels->rasters && !fn_area(fn_align_window(&labels->rasters[source].alignment, lattice)))
             continue;
-        translator t = {labels, labels->rasters ? &labels->rasters[source] : NULL, .unlisted = unlisted};
+        translator t = {labels, labels->rasters ? &labels->rasters[source] : nullptr, .unlisted = unlisted};
         for (int i = 0; ok && i < across * down; i++) {
             const fn_window part =
                 fn_intersect(whole, (fn_window){i % across * FN_ALIGNED_SIDE, i / across * FN_ALIGNED_SIDE,
@@ -259,10 +259,10 @@ bool fn_labels_read(fn_labels *labels, fn_lattice lattice, const unsigned char *
             contents found;
             ok = read_source(labels, source, lattice, part, codes, &found, error);
             if (ok && t.raster && found == PLAIN_VALUES)
-                translate_plain(&t, (unsigned char *)codes, wanted ? wanted + at : NULL,
+                translate_plain(&t, (unsigned char *)codes, wanted ? wanted + at : nullptr,
                                 (fn_shape){part.height, part.width}, pitch, classes + at);
             for (int y = 0; ok && found == CODES && y < part.height; y++, at += pitch)
-                translate_line(&t, codes + (size_t)y * part.width, wanted ? wanted + at : NULL, part.width,
+                translate_line(&t, codes + (size_t)y * part.width, wanted ? wanted + at : nullptr, part.width,
                                classes + at);
         }
         for (int i = 0; i < REMEMBERED_CODES; i++)

@@ -20,6 +20,6 @@ bool fn_labels_may_cover(fn_labels *labels, fn_lattice lattice);
 
 /* Fills `classes` with the class at each cell's centre, or FN_UNLABELLED. A window of the raster is
  * fn_lattice_of(window, its size). Cells where `wanted` is zero stay unlabelled, and `unlisted` gains the
- * cells whose labels are no class's; either may be NULL. */
+ * cells whose labels are no class's; either may be null. */
 bool fn_labels_read(fn_labels *labels, fn_lattice lattice, const unsigned char *wanted,
                     unsigned char *classes, fn_label_tally *unlisted, fn_error *error);

@@ -29,11 +29,11 @@ bool fn_outliner_move(const fn_outliner *outliner, bool to_frame, fn_point *poin
     double z = 0;
     int located = 0;
     CPLPushErrorHandler(CPLQuietErrorHandler);
-    const bool ok =
-        GDALGenImgProjTransform(outliner->locator.transformer, FALSE, 1, &point->x, &point->y, &z,
-                                &located) &&
-        located &&
-        (!to_frame || !outliner->to_earth || OCTTransform(outliner->to_earth, 1, &point->x, &point->y, NULL));
+    const bool ok = GDALGenImgProjTransform(outliner->locator.transformer, FALSE, 1, &point->x, &point->y, &z,
+                                            &located) &&
+                    located &&
+                    (!to_frame || !outliner->to_earth ||
+                     OCTTransform(outliner->to_earth, 1, &point->x, &point->y, nullptr));
     CPLPopErrorHandler();
     return ok && isfinite(point->x + point->y);
 }

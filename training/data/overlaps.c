@@ -7,7 +7,9 @@
 #include <math.h>
 
 /* Scenes that only touch may overlap by this many pixels, through rounding. */
-static const double SLACK = 0.25, FULL_TURN = 360, NEAR_ANTIMERIDIAN = 179;
+static constexpr double SLACK = 0.25;
+static constexpr double FULL_TURN = 360;
+static constexpr double NEAR_ANTIMERIDIAN = 179;
 
 typedef struct {
     fn_point corners[4];
@@ -73,7 +75,7 @@ static int clear_ground(fn_plot *plots, int count, fn_frame frame, fn_split kept
     for (int i = 0; i < count; i++)
         if (plots[i].frame == frame)
             all = fn_rectangle_around(all, bounds_of(&plots[i], 0));
-    CPLQuadTree *index = CPLQuadTreeCreate(&all, NULL);
+    CPLQuadTree *index = CPLQuadTreeCreate(&all, nullptr);
     for (int i = 0; i < count; i++) {
         const CPLRectObj bounds = bounds_of(&plots[i], 0);
         if (plots[i].frame == frame && plots[i].split == kept)

@@ -44,22 +44,23 @@ static bool find_label_rasters(const char *images, const char *labels, fn_pairin
 }
 
 static bool is_vector_file(const char *path) {
-    static const char *const VECTORS[] = {"gpkg", "shp", "geojson", "fgb", "gdb", "kml", "gml", "tab", NULL};
+    static const char *const VECTORS[] = {"gpkg", "shp", "geojson", "fgb",  "gdb",
+                                          "kml",  "gml", "tab",     nullptr};
     return fn_find_word(VECTORS, CPLGetExtension(path)) >= 0;
 }
 
 /* The only vector file at the top of a folder, or the folder itself if it is a geodatabase. */
 static char *vector_in(const char *folder) {
-    char **names = VSIReadDir(folder), *found = NULL;
+    char **names = VSIReadDir(folder), *found = nullptr;
     int count = 0;
     for (int i = 0; names && names[i]; i++)
         if (names[i][0] != '.' && is_vector_file(names[i]) && !count++)
-            found = CPLStrdup(CPLFormFilename(folder, names[i], NULL));
+            found = CPLStrdup(CPLFormFilename(folder, names[i], nullptr));
     CSLDestroy(names);
     if (count == 1)
         return found;
     CPLFree(found);
-    return !count && is_vector(folder) ? CPLStrdup(folder) : NULL;
+    return !count && is_vector(folder) ? CPLStrdup(folder) : nullptr;
 }
 
 /* The first file with polygons decides the field for all. */
@@ -74,7 +75,7 @@ static bool open_first_file(const char *folder, const char *field, bool may_be_o
     if (!(pairing->layer =
               fn_label_layer_open(pairing->labels.items[first].path, field, may_be_one_class, error)))
         return false;
-    char *real = fn_folder_of(CPLFormFilename(folder, "file", NULL));
+    char *real = fn_folder_of(CPLFormFilename(folder, "file", nullptr));
     fn_label_from(CPLGetFilename(real), pairing->layer->name);
     CPLFree(real);
     return true;
@@ -84,7 +85,7 @@ static bool open_first_file(const char *folder, const char *field, bool may_be_o
 static bool find_polygons(const char *images, const char *labels, const char *field, bool may_be_one_class,
                           fn_pairing *pairing, fn_error *error) {
     const bool is_folder = fn_is_folder(labels);
-    char *name = is_folder ? vector_in(labels) : is_vector(labels) ? CPLStrdup(labels) : NULL;
+    char *name = is_folder ? vector_in(labels) : is_vector(labels) ? CPLStrdup(labels) : nullptr;
     fn_raster_list *files = &pairing->labels;
     bool ok = name || !is_folder || fn_find_files(labels, images, is_vector_file, files, error);
     if (files->count == 1)

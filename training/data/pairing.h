@@ -29,9 +29,9 @@ bool fn_pair_labels(const char *images, const char *labels, const char *field, b
                     fn_pairing *pairing, fn_error *error);
 void fn_pairing_free(fn_pairing *pairing);
 
-/* The polygons that serve all images, or NULL. */
+/* The polygons that serve all images, or null. */
 static inline fn_label_layer *fn_common_layer(const fn_pairing *pairing) {
-    return pairing->of_vector_files ? NULL : pairing->layer;
+    return pairing->of_vector_files ? nullptr : pairing->layer;
 }
 static inline bool fn_has_labels(const fn_pairing *pairing, int image) {
     return fn_common_layer(pairing) || pairing->pairs[image].count;

@@ -10,7 +10,7 @@
 #include <math.h>
 
 enum { OWN, SHARED, STEPS = 4 };
-static const double INSET = 0.01; /* of a pixel, so that neighbours do not meet */
+static constexpr double INSET = 0.01; /* of a pixel, so that neighbours do not meet */
 
 typedef struct {
     fn_frame frame;
@@ -31,14 +31,14 @@ static CPLRectObj bounds_of(const fn_outliner *outliner, GDALDatasetH raster, bo
 }
 
 static bool measure(const char *path, footprint *found, fn_error *error) {
-    fn_handles handles = {0};
+    fn_handles handles = {};
     const bool ok = fn_handles_open(&handles, path, error);
     if (ok) {
         GDALDatasetH raster = handles.first.raster;
         const fn_outliner outliner = fn_outliner_open(raster);
         const char *system = GDALGetProjectionRef(raster);
         *found = (footprint){outliner.frame,
-                             fn_hash_add((fn_hash){0}, system, strlen(system)),
+                             fn_hash_add((fn_hash){}, system, strlen(system)),
                              {bounds_of(&outliner, raster, false), bounds_of(&outliner, raster, true)}};
         fn_outliner_close(outliner);
     }
@@ -78,7 +78,7 @@ static CPLQuadTree *index_of(footprint *labels, int count, int space) {
     for (int i = 0; i < count; i++)
         if (labels[i].frame != FN_FRAME_NONE)
             all = fn_rectangle_around(all, labels[i].bounds[space]);
-    CPLQuadTree *tree = CPLQuadTreeCreate(&all, NULL);
+    CPLQuadTree *tree = CPLQuadTreeCreate(&all, nullptr);
     for (int i = 0; i < count; i++)
         if (labels[i].frame != FN_FRAME_NONE)
             CPLQuadTreeInsertWithBounds(tree, &labels[i], &labels[i].bounds[space]);

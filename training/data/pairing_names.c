@@ -8,12 +8,12 @@
 static const char *const LABEL_WORDS[] = {
     "mask", "masks",     "msk",         "label",  "labels",  "lbl",        "gt",
     "gts",  "truth",     "groundtruth", "ann",    "annot",   "annotation", "annotations",
-    "ref",  "reference", "references",  "target", "targets", NULL};
+    "ref",  "reference", "references",  "target", "targets", nullptr};
 static const char *const IMAGE_WORDS[] = {"image", "images", "img",   "imgs", "imagery", "ortho", "orthos",
-                                          "rgb",   "rgbi",   "rgbir", "irrg", "sat",     NULL};
-static const char *const EMPTY_WORDS[] = {"png",        "jpg",         "tif", "tiff", "dir",
-                                          "ground",     "noboundary",  "map", "maps", "pred",
-                                          "prediction", "predictions", NULL};
+                                          "rgb",   "rgbi",   "rgbir", "irrg", "sat",     nullptr};
+static const char *const EMPTY_WORDS[] = {"png",        "jpg",         "tif",  "tiff", "dir",
+                                          "ground",     "noboundary",  "map",  "maps", "pred",
+                                          "prediction", "predictions", nullptr};
 
 /* From the strictest. */
 typedef enum { WHOLE_NAME, WORDS_OF_PATH, FILE_NAME, WORDS_OF_FILE, NUMBERS_OF_FILE } key_kind;
@@ -29,7 +29,7 @@ static int kind_of(char character) {
     return isdigit(c) ? 1 : isalpha(c) || c > 127 ? 2 : 0;
 }
 
-/* Copies the next run of letters or of digits, and returns what follows it; NULL at the end. */
+/* Copies the next run of letters or of digits, and returns what follows it; null at the end. */
 static const char *next_word(const char *text, char word[FN_MAX_PATH]) {
     while (*text && !kind_of(*text))
         text++;
@@ -37,7 +37,7 @@ static const char *next_word(const char *text, char word[FN_MAX_PATH]) {
     for (; text[length] && kind_of(text[length]) == kind_of(*text) && length < FN_MAX_PATH - 1; length++)
         word[length] = text[length];
     word[length] = '\0';
-    return length ? text + length : NULL;
+    return length ? text + length : nullptr;
 }
 
 /* The innermost folder that tells counts. */

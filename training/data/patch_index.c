@@ -11,7 +11,7 @@ typedef struct {
 } totals;
 
 static totals add_up(const fn_patch_survey *survey) {
-    totals sum = {0};
+    totals sum = {};
     for (const fn_plot *plot = survey->plots; plot < survey->plots + survey->count; plot++) {
         sum.labelled[plot->split] += plot->class_count > 0;
         for (int i = 0; i < plot->class_count; i++)
@@ -23,7 +23,7 @@ static totals add_up(const fn_patch_survey *survey) {
 /* Before the split, all plots count as training. */
 static bool check_classes(const fn_data_job *job, const totals *sum, fn_error *error) {
     int present = 0, last = 0;
-    for (int class = 0; class < job->classes.count; class ++)
+    for (int class = 0; class < job->classes.count; class++)
         if (sum->pixels[FN_SPLIT_TRAIN][class])
             present++, last = class;
     if (!present)
@@ -99,7 +99,7 @@ static bool store_patch(fn_run *run, int id, const fn_plot *plot, fn_error *erro
     const fn_window at = plot->window;
     const bool located = plot->frame == FN_FRAME_EARTH;
     bool ok = fn_run_execute(run, error, "INSERT INTO patches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiitt",
-                             id, plot->scene, at.x, at.y, at.width, at.height, located ? outline : NULL,
+                             id, plot->scene, at.x, at.y, at.width, at.height, located ? outline : nullptr,
                              fn_split_names[plot->split]);
     for (int i = 0; ok && i < plot->class_count; i++)
         ok = fn_run_execute(run, error, "INSERT INTO patch_pixels VALUES (?, ?, ?)", "iii", id,
@@ -166,7 +166,7 @@ static void tell_split(const fn_data_job *job, const fn_patch_survey *survey) {
                                        "Not in the validation part", "Not in the test part"};
     for (fn_split part = 0; part < FN_SPLIT_NONE && patches[part]; part++) {
         char names[512] = "";
-        for (int class = 0; class < job->classes.count; class ++)
+        for (int class = 0; class < job->classes.count; class++)
             if (!sum.pixels[part][class] && (part == FN_SPLIT_TRAIN || sum.pixels[FN_SPLIT_TRAIN][class]))
                 CPLStrlcat(names, CPLSPrintf("%s%s", *names ? ", " : "", job->classes.classes[class].name),
                            sizeof names);
@@ -176,7 +176,7 @@ static void tell_split(const fn_data_job *job, const fn_patch_survey *survey) {
 }
 
 bool fn_index_scenes(fn_data_job *job, fn_error *error) {
-    fn_patch_survey survey = {0};
+    fn_patch_survey survey = {};
     const bool ok = survey_and_split(job, &survey, error) && fn_run_begin(job->run, error) &&
                     fn_run_end(job->run, store_index(job, &survey, error), error);
     if (ok)

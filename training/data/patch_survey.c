@@ -42,7 +42,7 @@ static void count_line(contents *sum, const unsigned char *labels, float *values
 /* Sums a few columns of values side by side, so that no addition waits for the last. Only `count` are kept.
  */
 static void add_columns(contents *sum, const float *values, int first, int count, int height, int bands) {
-    double sums[COLUMNS] = {0}, squares[COLUMNS] = {0};
+    double sums[COLUMNS] = {}, squares[COLUMNS] = {};
     for (int y = 0; y < height; y++, values += (size_t)FN_SCENE_TILE * bands)
         for (int i = 0; i < COLUMNS; i++) {
             const double value = values[first + i];
@@ -111,7 +111,7 @@ static bool keep_plot(scene_survey *s, fn_window window, const contents *sum, fn
     if (!locate(s, &plot, error))
         return false;
     fn_class_pixels classes[FN_MAX_CLASSES];
-    for (int class = 0; class < job->classes.count; class ++)
+    for (int class = 0; class < job->classes.count; class++)
         if (sum->pixels[class])
             classes[plot.class_count++] = (fn_class_pixels){class, sum->pixels[class]};
     const size_t band_bytes = job->model.graph.bands * sizeof *plot.bands,
@@ -167,7 +167,7 @@ static bool survey_scene(void *context, int id, int threads, fn_meter *meter, fn
     const int workers = fn_max(1, threads);
     scene_survey s = {all, id, CPLCalloc((size_t)workers, sizeof *s.files), .lock = FN_MONITOR_INIT,
                       .meter = meter};
-    fn_handles handles = {0};
+    fn_handles handles = {};
     bool ok = fn_handles_open(&handles, fn_image_of(scene)->path, error);
     if (ok)
         s.outliner = fn_outliner_open(handles.first.raster);
@@ -190,7 +190,7 @@ static int compare_places(const void *first, const void *second) {
 bool fn_survey_patches(fn_data_job *job, int side, fn_patch_survey *survey, fn_error *error) {
     fn_patch_survey_free(survey);
     *survey = (fn_patch_survey){.side = side};
-    if (!fn_for_each_scene(job, "Indexing the patches", 0, survey_scene, NULL, &(surveying){job, survey},
+    if (!fn_for_each_scene(job, "Indexing the patches", 0, survey_scene, nullptr, &(surveying){job, survey},
                            error))
         return false;
     if (survey->count)

@@ -6,7 +6,7 @@ static bool pair_all(fn_data_job *job, fn_error *error) {
     const fn_preparation *asked = job->asked;
     job->pairings[0].threads = job->pairings[1].threads = asked->options->threads;
     job->pairings[0].watcher = job->pairings[1].watcher = asked->watcher;
-    const bool may_be_one_class = asked->background != NULL;
+    const bool may_be_one_class = asked->background != nullptr;
     if (!fn_pair_labels(asked->images, asked->labels, asked->label_field, may_be_one_class, &job->pairings[0],
                         error) ||
         (asked->val_images && !fn_pair_labels(asked->val_images, asked->val_labels, asked->label_field,
@@ -24,7 +24,7 @@ static bool pair_all(fn_data_job *job, fn_error *error) {
 
 static void tell_unpaired(const fn_data_job *job, const fn_pairing *pairing) {
     int images = 0, labels = 0;
-    const char *image = NULL, *label = NULL;
+    const char *image = nullptr, *label = nullptr;
     for (int i = pairing->images.count - 1; i >= 0; i--)
         if (!fn_has_labels(pairing, i))
             images++, image = pairing->images.items[i].path;

@@ -5,14 +5,14 @@
 #include "training/run/dataset.h"
 #include "training/watcher.h"
 
-/* Texts are the flags' values, and NULL if those were not given. */
+/* Texts are the flags' values, and null if those were not given. */
 typedef struct fn_preparation {
     const char *images, *labels, *val_images, *val_labels;
     const char *classes, *label_field, *background, *aoi;
     double shares[FN_SPLIT_NONE]; /* of the three parts; they sum to one */
     uint64_t seed;
     const fn_options *options; /* BANDS, SCALE, NODATA, GSD and NUM_THREADS */
-    const fn_model *from;      /* the model to fine-tune, or NULL */
+    const fn_model *from;      /* the model to fine-tune, or null */
     fn_watcher watcher;
 } fn_preparation;
 

@@ -23,7 +23,7 @@ static fn_scene_file *open_as(const char *path, const char *mode, fn_error *erro
     fn_scene_file *file = calloc(1, sizeof *file);
     if (!file) {
         fn_error_set(error, "out of memory for a scene");
-        return NULL;
+        return nullptr;
     }
     file->is_new = mode[0] == 'w';
     snprintf(file->path, sizeof file->path, "%s", path);
@@ -31,7 +31,7 @@ static fn_scene_file *open_as(const char *path, const char *mode, fn_error *erro
     if ((file->tiff = fn_open_tiff(path, mode)) || fail(file, error))
         return file;
     free(file);
-    return NULL;
+    return nullptr;
 }
 
 fn_scene_file *fn_scene_file_open(const char *path, fn_error *error) {
@@ -46,7 +46,7 @@ fn_scene_file *fn_scene_file_create(const char *path, fn_shape shape, int bands,
                          fn_round_up(shape.height, FN_SCENE_TILE) * bands * GDALGetDataTypeSizeBytes(stored);
     fn_scene_file *file = open_as(path, bytes > LARGEST_CLASSIC_TIFF ? "w8" : "w", error);
     if (!file)
-        return NULL;
+        return nullptr;
     const struct {
         uint32_t tag;
         int value;
@@ -69,7 +69,7 @@ fn_scene_file *fn_scene_file_create(const char *path, fn_shape shape, int bands,
         fail(file, error))
         return file;
     fn_scene_file_close(file, false, error);
-    return NULL;
+    return nullptr;
 }
 
 bool fn_scene_file_close(fn_scene_file *file, bool ok, fn_error *error) {

@@ -14,7 +14,7 @@ typedef struct fn_scene_file fn_scene_file;
 fn_scene_file *fn_scene_file_create(const char *path, fn_shape shape, int bands, const fn_value_type *type,
                                     fn_error *error);
 fn_scene_file *fn_scene_file_open(const char *path, fn_error *error);
-/* If `ok`, a new file is on the disk once this returns true; otherwise it is removed. Takes NULL too. */
+/* If `ok`, a new file is on the disk once this returns true; otherwise it is removed. Takes null too. */
 bool fn_scene_file_close(fn_scene_file *file, bool ok, fn_error *error);
 
 /* The tile that holds pixel (x, y), as [FN_SCENE_TILE][FN_SCENE_TILE][bands] in the file's type. */

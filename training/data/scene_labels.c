@@ -7,14 +7,14 @@ bool fn_scene_labels_open(fn_scene_labels *labels, fn_data_job *job, int scene, 
     labels->unlisted = CPLCalloc((size_t)labels->workers, sizeof *labels->unlisted);
     if (job->asked->aoi) {
         fn_lock(&job->lock);
-        labels->area = fn_polygons_read(&job->aoi, raster, NULL, NULL, error);
+        labels->area = fn_polygons_read(&job->aoi, raster, nullptr, nullptr, error);
         fn_unlock(&job->lock);
         if (!labels->area)
             return false;
     }
     labels->labels =
         fn_labels_open(source->pairing, source->index, raster, &job->classes, job->background, error);
-    return labels->labels != NULL;
+    return labels->labels != nullptr;
 }
 
 void fn_scene_labels_close(fn_scene_labels *labels, fn_data_job *job, fn_label_tally *unlisted) {
@@ -36,7 +36,7 @@ bool fn_scene_labels_read(fn_scene_labels *labels, int worker, fn_window square,
         !fn_labels_may_cover(labels->labels, lattice))
         return true;
     if ((labels->area && !fn_polygons_rasterize(labels->area, lattice, 0, GDT_Byte, inside, error)) ||
-        !fn_labels_read(labels->labels, lattice, labels->area ? inside : NULL, classes,
+        !fn_labels_read(labels->labels, lattice, labels->area ? inside : nullptr, classes,
                         &labels->unlisted[worker], error))
         return false;
     *found = classes[0] != FN_UNLABELLED || memcmp(classes, classes + 1, fn_area(square) - 1) != 0;

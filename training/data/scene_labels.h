@@ -7,7 +7,7 @@
 typedef struct fn_scene_labels {
     const fn_source_scene *scene;
     fn_labels *labels;
-    fn_polygons *area;        /* NULL for all of the scene */
+    fn_polygons *area;        /* null for all of the scene */
     fn_label_tally *unlisted; /* one for each worker */
     int workers;
 } fn_scene_labels;

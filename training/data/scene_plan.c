@@ -18,7 +18,7 @@ static bool measure_scene(void *context, int worker, int index, fn_error *error)
     fn_data_job *job = p->job;
     const fn_options *options = job->asked->options;
     fn_source_scene *scene = &job->scenes[index];
-    fn_handles handles = {0};
+    fn_handles handles = {};
     bool assumed, ok = fn_handles_open(&handles, fn_image_of(scene)->path, error);
     GDALDatasetH raster = handles.first.raster;
     if (ok)

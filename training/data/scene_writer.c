@@ -82,7 +82,7 @@ static bool write_square(void *context, int worker, int index, fn_error *error) 
         const size_t bands = (size_t)w->job->model.graph.bands,
                      floats = bands * fn_shape_area(fn_grid_tile(grid));
         s.input = (fn_tile_input){.pixels = malloc((floats + bands * FN_SCENE_TILE_AREA) * sizeof(float))};
-        s.image_tile = s.input.pixels ? s.input.pixels + floats : NULL;
+        s.image_tile = s.input.pixels ? s.input.pixels + floats : nullptr;
         ok = (s.input.pixels || fn_fail_memory(error, "the imagery")) &&
              fn_tile_read(grid, fn_imagery_source(&w->imagery), index % grid->x.tiles, index / grid->x.tiles,
                           &s.input, error) &&
@@ -135,7 +135,7 @@ static bool store_scene(const fn_data_job *job, int id, fn_error *error) {
     const fn_pair *pair = &pairing->pairs[scene->index];
     const char *labels = fn_common_layer(pairing) ? GDALGetDescription(pairing->layer->source.file)
                          : pair->count            ? pairing->labels.items[pair->labels[0]].path
-                                                  : NULL;
+                                                  : nullptr;
     return fn_run_execute(job->run, error, "INSERT INTO scenes VALUES (?, ?, ?, ?, ?, ?, 0)", "itttii", id,
                           fn_image_of(scene)->name, fn_image_of(scene)->path, labels,
                           scene->grid.x.model_length, scene->grid.y.model_length);
@@ -174,7 +174,7 @@ static void remove_surplus(const fn_data_job *job) {
 
 /* The model to fine-tune has a say in these, and is not among the settings. */
 static bool settle_layout(const fn_data_job *job, fn_error *error) {
-    fn_hash hash = fn_hash_add((fn_hash){0}, job->band_names, sizeof job->band_names);
+    fn_hash hash = fn_hash_add((fn_hash){}, job->band_names, sizeof job->band_names);
     for (int i = 0; i < job->classes.count; i++)
         hash = fn_hash_add(hash, &job->classes.classes[i].value, sizeof(int));
     char layout[FN_LABEL_SIZE];

@@ -12,18 +12,18 @@ enum { BUFFER_BYTES = 1 << 16 };
 /* A GIS writes these when it only shows a file. What matters in an .aux.xml is hashed from the data set. */
 static bool is_incidental(const char *path) {
     static const char *const EXTENSIONS[] = {"xml", "aux", "ovr", "rrd",  "qix",
-                                             "sbn", "sbx", "gfs", "lock", NULL};
+                                             "sbn", "sbx", "gfs", "lock", nullptr};
     return fn_find_word(EXTENSIONS, CPLGetExtension(path)) >= 0;
 }
 
 static fn_hash hash_description(GDALDatasetH data) {
-    double facts[7] = {0};
+    double facts[7] = {};
     if (!GDALGetRasterCount(data))
-        return (fn_hash){0};
+        return (fn_hash){};
     GDALGetGeoTransform(data, facts);
     int has_nodata = 0;
     facts[6] = GDALGetRasterNoDataValue(GDALGetRasterBand(data, 1), &has_nodata);
-    return fn_hash_add((fn_hash){0}, facts, (6 + (has_nodata != 0)) * sizeof *facts);
+    return fn_hash_add((fn_hash){}, facts, (6 + (has_nodata != 0)) * sizeof *facts);
 }
 
 static bool hash_contents(const char *path, fn_hash *hash, fn_error *error) {
@@ -58,7 +58,7 @@ static bool hash_feature(void *context, OGRFeatureH feature) {
 static bool hash_layer(fn_polygon_layer *layer, fn_hash *hash, fn_error *error) {
     fn_trap trap;
     fn_trap_begin(&trap);
-    const bool ok = fn_polygon_layer_search(layer, NULL, hash_feature, hash);
+    const bool ok = fn_polygon_layer_search(layer, nullptr, hash_feature, hash);
     return fn_trap_end(&trap, ok, "read", GDALGetDescription(layer->file), error);
 }
 
@@ -69,7 +69,7 @@ static char **files_of(GDALDatasetH data, fn_hash *stamp, uint64_t *bytes) {
         listed = CSLAddString(listed, CPLSPrintf("%.4096s-wal", GDALGetDescription(data)));
     char **files = CPLCalloc((size_t)CSLCount(listed) + 1, sizeof *files);
     for (int i = 0, count = 0; listed && listed[i]; i++) {
-        VSIStatBufL status = {0};
+        VSIStatBufL status = {};
         if ((i && is_incidental(listed[i])) || VSIStatL(listed[i], &status) != 0 ||
             !VSI_ISREG(status.st_mode) || !status.st_size)
             continue;

@@ -10,7 +10,7 @@ enum { PARTS = FN_SPLIT_NONE, BLOCKS_IN_SMALLEST_PART = 4, LARGEST_BLOCK = 1024 
 enum { FEWEST_TRIES = 20000, TRIES_PER_BLOCK = 30, ATTEMPTS_WITH_OVERLAPS = 6 };
 /* What it costs that a part lacks a class, or is empty. An uneven class costs about 1. */
 static const double LACK[PARTS] = {1e4, 200, 100}, EMPTINESS[PARTS] = {1e9, 1e8, 1e3};
-static const double SIZE_WEIGHT = 4; /* of the parts' sizes, against all the classes' shares together */
+static constexpr double SIZE_WEIGHT = 4; /* of the parts' sizes, against all the classes' shares together */
 
 /* Pixels by class; the last column is their sum. */
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
 static double cost_of(const balance *b) {
     double cost = 0;
     for (int part = 0; part < PARTS; part++)
-        for (int class = 0; class <= b->classes && b->shares[part] > 0; class ++) {
+        for (int class = 0; class <= b->classes && b->shares[part] > 0; class++) {
             const bool is_sum = class == b->classes;
             const double held = b->held[part][class], off = held / fmax(1, b->all[class]) - b->shares[part];
             if (b->all[class] > 0)

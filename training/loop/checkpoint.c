@@ -24,8 +24,8 @@ static const size_t STORED[] = {
     AT(steps),      AT(updates),   AT(epochs),  AT(failures),           AT(epoch_loss), AT(epoch_updates),
     AT(best_epoch), AT(best_miou), AT(seconds), AT(validation_seconds), AT(ended),      AT(diverged)};
 enum { STANDING_BYTES = 12 * sizeof(double) };
-_Static_assert(sizeof(fn_standing) == STANDING_BYTES && FN_COUNT(STORED) * sizeof(double) == STANDING_BYTES,
-               "another field needs a new format, beside which the old one must still be read");
+static_assert(sizeof(fn_standing) == STANDING_BYTES && FN_COUNT(STORED) * sizeof(double) == STANDING_BYTES,
+              "another field needs a new format, beside which the old one must still be read");
 
 static size_t place_in_standing(size_t byte) {
     return STORED[byte / sizeof(double)] + byte % sizeof(double);
@@ -33,16 +33,16 @@ static size_t place_in_standing(size_t byte) {
 
 fn_model *fn_model_of(const fn_parameters *parameters, const float *values, const fn_metadata *about,
                       fn_error *error) {
-    fn_bytes file = {0};
+    fn_bytes file = {};
     fn_model *model = fn_model_encode(parameters, values, about, &file, error)
                           ? fn_model_decode(file, "the trained model", error)
-                          : NULL;
+                          : nullptr;
     fn_free_large(file.data);
     return model;
 }
 
 bool fn_keep_best_model(fn_trainer *trainer, fn_error *error) {
-    fn_bytes file = {0};
+    fn_bytes file = {};
     const bool ok = fn_model_encode(&trainer->parameters, trainer->best, &trainer->about, &file, error) &&
                     fn_run_write_file(trainer->run, FN_RUN_MODEL, file.data, file.size, error) &&
                     fn_run_execute(trainer->run, error, "UPDATE run SET best_epoch = ?", "d",
@@ -74,7 +74,7 @@ bool fn_save_checkpoint(fn_trainer *trainer, fn_error *error) {
         tensors[i] = (fn_tensor){
             NAMES[i], 1, {(int)length}, .count = length, .values = i == STANDING ? standing : trainer->best};
     }
-    fn_bytes file = {0};
+    fn_bytes file = {};
     bool ok = fn_safetensors_encode(tensors, TENSORS, false, FORMAT, &file, error);
     /* Weights that have overflowed would never be read back, and are of no more use. */
     for (int i = 0; ok && trainer->standing.diverged == 0 && i < BEST; i++) {
@@ -138,7 +138,7 @@ bool fn_resume(fn_trainer *trainer, fn_error *error) {
     if (!fn_stream_open(fn_run_path(trainer->run, FN_RUN_CHECKPOINT, path), &stream))
         return errno == ENOENT ? drop_later_records(trainer, error)
                                : fn_fail(error, "cannot open %s: %s", path, strerror(errno));
-    fn_safetensors file = {0};
+    fn_safetensors file = {};
     const bool ok = fn_safetensors_read_header(&file, stream, error) && check_format(&file, error) &&
                     fn_safetensors_read_table(&file, error) && fn_safetensors_read_values(&file, error) &&
                     restore(trainer, &file, error);

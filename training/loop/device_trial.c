@@ -15,10 +15,10 @@ enum {
     MOST_STEPS = 24
 };
 /* Relative to the gradient's norm. Half precision costs about a tenth; a fault costs about one. */
-static const double TOLERANCE = 0.4;
+static constexpr double TOLERANCE = 0.4;
 
 static void draw_lesson(float *pixels, unsigned char *labels) {
-    fn_random random = {0};
+    fn_random random = {};
     for (int i = 0; i < PIXELS * BANDS; i++)
         pixels[i] = (float)(sin(0.0013 * i) + sin(0.11 * (i % SIDE)) + fn_random_between(&random, -0.5, 0.5));
     for (int i = 0; i < PIXELS; i++)
@@ -31,7 +31,7 @@ static bool find_gradient(const fn_device *device, const fn_parameters *paramete
     const fn_backend *backend = device->backend;
     const size_t bytes = PIXELS * (BANDS * sizeof(float) + 1);
     float *pixels = backend->allocate(device->index, FN_MEMORY_PIXELS, bytes, error);
-    void *learner = pixels ? backend->learning->open(device, parameters, team, error) : NULL;
+    void *learner = pixels ? backend->learning->open(device, parameters, team, error) : nullptr;
     bool ok =
         learner && backend->learning->plan(learner, &(fn_course){{SIDE, SIDE}, BATCH, {1, 2, 3}, 1}, error);
     fn_outcome outcome = {NAN, NAN};
@@ -90,11 +90,11 @@ static bool try_gpu(fn_trainer *trainer, fn_error *error) {
         about.bands[i] = (fn_band){"", 0, 1};
         about.classes[i] = (fn_class){.value = i, .name = ""};
     }
-    fn_parameters parameters = {0};
+    fn_parameters parameters = {};
     bool ok = fn_parameters_create(&parameters, &architecture, error);
     if (ok)
         fn_parameters_randomise(&parameters, 0);
-    fn_model *model = ok ? fn_model_of(&parameters, parameters.values, &about, error) : NULL;
+    fn_model *model = ok ? fn_model_of(&parameters, parameters.values, &about, error) : nullptr;
     ok = model && choose(trainer, &parameters, model, error);
     fn_model_release(model);
     fn_parameters_free(&parameters);

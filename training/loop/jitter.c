@@ -3,9 +3,13 @@
 #include <math.h>
 
 /* The most at a strength of 1: offsets in a band's standard deviations, and factors as logarithms. */
-static const double BRIGHTNESS = 0.25, CONTRAST = 0.16, SATURATION = 0.18, BAND_OFFSET = 0.05,
-                    BAND_GAIN = 0.035;
-static const double STRONG_SHARE = 0.2, STRONG_FACTOR = 3.5;
+static constexpr double BRIGHTNESS = 0.25;
+static constexpr double CONTRAST = 0.16;
+static constexpr double SATURATION = 0.18;
+static constexpr double BAND_OFFSET = 0.05;
+static constexpr double BAND_GAIN = 0.035;
+static constexpr double STRONG_SHARE = 0.2;
+static constexpr double STRONG_FACTOR = 3.5;
 
 void fn_jitter_colours(fn_picture picture, double strength, fn_random *random, float *restrict scratch) {
     const size_t area = (size_t)picture.side * picture.side;

@@ -9,10 +9,10 @@
 
 enum { FEWEST_EPOCH_STEPS = 50, MOST_EPOCH_STEPS = 1000, PLACINGS = 8 };
 /* Keeps a class of a few pixels from taking over. */
-static const double LOWEST_SHARE = 0.002;
+static constexpr double LOWEST_SHARE = 0.002;
 /* A crop may lose this much of itself to the other parts, so that the training part's borders are seen too.
  */
-static const double MOST_BLANK = 0.3;
+static constexpr double MOST_BLANK = 0.3;
 #define SHUFFLING (~(uint64_t)0)
 
 static const fn_indexed_patch *patch_of(const fn_sampler *sampler, int index) {
@@ -29,7 +29,7 @@ static void list_patches(fn_sampler *sampler) {
 /* Rare classes weigh more in the loss, and their patches are drawn more often. Returns the labelled pixels.
  */
 static double weigh_classes(fn_sampler *sampler) {
-    double pixels[FN_MAX_CLASSES] = {0}, appeal[FN_MAX_CLASSES], total = 0, chance = 0;
+    double pixels[FN_MAX_CLASSES] = {}, appeal[FN_MAX_CLASSES], total = 0, chance = 0;
     for (int i = 0; i < sampler->count; i++) {
         const fn_indexed_patch *patch = patch_of(sampler, i);
         for (int k = 0; k < patch->class_count; k++)

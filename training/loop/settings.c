@@ -10,7 +10,7 @@ static fn_method_choice method_choice(const fn_training *asked, bool on_gpu) {
                               asked->epochs,
                               asked->minutes > 0,
                               on_gpu,
-                              asked->from != NULL};
+                              asked->from != nullptr};
 }
 
 bool fn_check_training(const fn_training *training, fn_error *error) {

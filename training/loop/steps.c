@@ -16,8 +16,11 @@ enum {
     CHECKPOINT_PAUSE = 20,      /* times as long as the last one took */
 };
 /* Shares of --minutes. A longer preparation must not leave training without time. */
-static const double MOST_BEFORE = 0.1, MOST_TO_FINISH = 0.25;
-static const double RECORDING_SECONDS = 1, BETA1 = 0.9, DIVERGED_LOSS = 20;
+static constexpr double MOST_BEFORE = 0.1;
+static constexpr double MOST_TO_FINISH = 0.25;
+static constexpr double RECORDING_SECONDS = 1;
+static constexpr double BETA1 = 0.9;
+static constexpr double DIVERGED_LOSS = 20;
 
 typedef struct {
     int step;

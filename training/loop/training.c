@@ -22,7 +22,7 @@ static bool open_learner(fn_trainer *trainer, fn_error *error) {
 static void close_learner(fn_trainer *trainer) {
     if (trainer->learner)
         trainer->learning->close(trainer->learner);
-    trainer->learner = NULL;
+    trainer->learner = nullptr;
 }
 
 static void announce(const fn_trainer *trainer) {
@@ -51,7 +51,7 @@ static bool finish_model(fn_trainer *trainer, fn_error *error) {
     char path[FN_MAX_PATH];
     model = fn_keep_best_model(trainer, error)
                 ? fn_model_open(fn_run_path(trainer->run, FN_RUN_MODEL, path), error)
-                : NULL;
+                : nullptr;
     ok = model && fn_score_test_part(&assessor, model, (int)at->best_epoch, &miou, error);
     fn_model_release(model);
     if (ok)

@@ -3,7 +3,7 @@
 
 #include "training/scores/assessment.h"
 
-/* Texts are the flags' values, and NULL if those were not given. */
+/* Texts are the flags' values, and null if those were not given. */
 typedef struct fn_training {
     const char *preset, *recipe, *changes, *skips, *credit;
     bool no_fdm, no_ffm;

@@ -53,7 +53,7 @@ static cairo_status_t append(void *stream, const unsigned char *bytes, unsigned 
 
 bool fn_page_picture(const fn_page *page, cairo_surface_t *surface, const char *description,
                      fn_error *error) {
-    char *png = NULL;
+    char *png = nullptr;
     size_t bytes = 0;
     FILE *stream = open_memstream(&png, &bytes);
     cairo_status_t status =

@@ -13,7 +13,7 @@ typedef struct fn_page {
 } fn_page;
 
 /* For markup and numbers. Users' text goes through fn_page_text. */
-__attribute__((format(printf, 2, 3))) void fn_page_put(const fn_page *page, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void fn_page_put(const fn_page *page, const char *format, ...);
 /* Stays text, in an element or a quoted attribute. */
 void fn_page_text(const fn_page *page, const char *text);
 /* With its thousands set apart. */
@@ -34,11 +34,11 @@ typedef struct fn_page_column {
     fn_cell_kind kind;
 } fn_page_column;
 
-/* A query's rows as a table under a title, which may be NULL; nothing if there are none. */
+/* A query's rows as a table under a title, which may be null; nothing if there are none. */
 bool fn_page_table(const fn_page *page, const char *title, const fn_page_column *columns, const char *sql,
                    fn_error *error);
 
-/* NaN for NULL. */
+/* NaN for null. */
 double fn_column_number(sqlite3_stmt *row, int column);
 
 static inline uint32_t fn_packed_color(const unsigned char color[3]) {

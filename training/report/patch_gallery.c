@@ -10,7 +10,7 @@ typedef struct {
     const fn_indexed_patch *patch;
     double accuracy;
     double rank;           /* while sorting; the highest comes first */
-    unsigned char *pixels; /* the labels, then the prediction; may be NULL */
+    unsigned char *pixels; /* the labels, then the prediction; may be null */
 } example;
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const uint32_t OPAQUE = 0xff000000;
+static constexpr uint32_t OPAQUE = 0xff000000;
 
 static uint32_t *line_of(cairo_surface_t *surface, int y) {
     return (uint32_t *)(cairo_image_surface_get_data(surface) +
@@ -45,7 +45,7 @@ cairo_surface_t *fn_imagery_picture(const fn_dataset *data, int scene, fn_window
     bool ok = (planes && !cairo_surface_status(surface)) || fn_fail_memory(error, "the report's pictures");
     for (int y = 0; ok && y < size.height; y++) {
         const fn_window row = {window.x, window.y + nearest(window.height, size.height, y), window.width, 1};
-        ok = fn_dataset_read(data, scene, row, planes, NULL, error);
+        ok = fn_dataset_read(data, scene, row, planes, nullptr, error);
         for (int x = 0; ok && x < size.width; x++) {
             const float *pixel = planes + nearest(window.width, size.width, x);
             unsigned char color[3];
@@ -59,7 +59,7 @@ cairo_surface_t *fn_imagery_picture(const fn_dataset *data, int scene, fn_window
     if (ok)
         return surface;
     cairo_surface_destroy(surface);
-    return NULL;
+    return nullptr;
 }
 
 cairo_surface_t *fn_class_picture(const fn_dataset *data, const unsigned char *classes,

@@ -3,7 +3,7 @@
 
 #include "training/report/page.h"
 
-/* A window's imagery, with the nearest pixel for each of `size`. NULL on failure. */
+/* A window's imagery, with the nearest pixel for each of `size`. null on failure. */
 cairo_surface_t *fn_imagery_picture(const fn_dataset *data, int scene, fn_window window, fn_shape size,
                                     fn_error *error);
 

@@ -114,7 +114,7 @@ static bool put_page(const fn_page *page, const fn_assessor *assessor, const fn_
 }
 
 bool fn_write_report(const fn_assessor *assessor, const fn_model *model, fn_error *error) {
-    char *text = NULL;
+    char *text = nullptr;
     size_t bytes = 0;
     const fn_page page = {open_memstream(&text, &bytes), assessor->run, assessor->data};
     if (!page.out)

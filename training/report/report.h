@@ -13,5 +13,5 @@
     "value != '') "                                                                                          \
     "GROUP BY 1"
 
-/* `model` is the run's best; NULL if it has none, as after preparing alone. */
+/* `model` is the run's best; null if it has none, as after preparing alone. */
 bool fn_write_report(const fn_assessor *assessor, const fn_model *model, fn_error *error);

@@ -17,7 +17,7 @@ enum {
     SMALLEST_FOOTPRINT = 3,
 };
 static const uint32_t COLORS[FN_SPLITS] = {0x4393c3, 0xf4a521, 0xc51b7d, 0x8a9199};
-static const double DEGREE_KILOMETRES = 111.2;
+static constexpr double DEGREE_KILOMETRES = 111.2;
 
 static void choose_color(cairo_t *pen, fn_split split, double opacity) {
     const uint32_t color = COLORS[split];
@@ -154,8 +154,8 @@ static bool read_footprint(void *context, sqlite3_stmt *row, fn_error *error) {
     (void)error;
     ground_map *map = context;
     char *text = (char *)sqlite3_column_text(row, 0);
-    OGRGeometryH polygon = NULL;
-    if (text && OGR_G_CreateFromWkt(&text, NULL, &polygon) == OGRERR_NONE &&
+    OGRGeometryH polygon = nullptr;
+    if (text && OGR_G_CreateFromWkt(&text, nullptr, &polygon) == OGRERR_NONE &&
         OGR_G_GetGeometryCount(polygon)) {
         OGRGeometryH ring = OGR_G_GetGeometryRef(polygon, 0);
         for (int i = 0; i < OGR_G_GetPointCount(ring); i++)
@@ -174,7 +174,7 @@ static bool read_footprints(const fn_page *page, ground_map *map, fn_error *erro
 }
 
 static bool put_ground_map(const fn_page *page, fn_error *error) {
-    ground_map map = {0};
+    ground_map map = {};
     if (!read_footprints(page, &map, error))
         return false;
     const OGREnvelope bounds = map.bounds;

@@ -41,11 +41,11 @@ static bool fail(const fn_run *run, fn_error *error) {
 
 /* SQLite lists a connection's statements, so they need no table of ours. */
 static sqlite3_stmt *idle_statement(const fn_run *run, const char *sql) {
-    sqlite3_stmt *statement = sqlite3_next_stmt(run->database, NULL);
+    sqlite3_stmt *statement = sqlite3_next_stmt(run->database, nullptr);
     while (statement && (sqlite3_stmt_busy(statement) || strcmp(sqlite3_sql(statement), sql) != 0))
         statement = sqlite3_next_stmt(run->database, statement);
     if (!statement)
-        sqlite3_prepare_v2(run->database, sql, -1, &statement, NULL);
+        sqlite3_prepare_v2(run->database, sql, -1, &statement, nullptr);
     return statement;
 }
 
@@ -83,7 +83,7 @@ bool fn_run_query(fn_run *run, fn_row_reader read, void *context, fn_error *erro
 bool fn_run_execute(fn_run *run, fn_error *error, const char *sql, const char *types, ...) {
     va_list values;
     va_start(values, types);
-    const bool ok = query(run, NULL, NULL, error, sql, types, values);
+    const bool ok = query(run, nullptr, nullptr, error, sql, types, values);
     va_end(values);
     return ok;
 }
@@ -112,7 +112,7 @@ bool fn_run_begin(fn_run *run, fn_error *error) {
 bool fn_run_end(fn_run *run, bool ok, fn_error *error) {
     if (ok && fn_run_execute(run, error, "COMMIT", ""))
         return true;
-    sqlite3_exec(run->database, "ROLLBACK", NULL, NULL, NULL);
+    sqlite3_exec(run->database, "ROLLBACK", nullptr, nullptr, nullptr);
     return false;
 }
 
@@ -137,7 +137,7 @@ bool fn_run_settle(fn_run *run, const char *flag, const char *value, fn_error *e
 }
 
 static bool run_script(fn_run *run, const char *sql, fn_error *error) {
-    return sqlite3_exec(run->database, sql, NULL, NULL, NULL) == SQLITE_OK || fail(run, error);
+    return sqlite3_exec(run->database, sql, nullptr, nullptr, nullptr) == SQLITE_OK || fail(run, error);
 }
 
 static bool check_format(fn_run *run, bool for_writing, fn_error *error) {
@@ -161,7 +161,8 @@ static bool connect(fn_run *run, bool for_writing, fn_error *error) {
     if (for_writing && (run->lock = fn_lock_folder(run->folder, error)) < 0)
         return false;
     const int access = for_writing ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
-    if (sqlite3_open_v2(fn_run_path(run, FN_RUN_DATABASE, path), &run->database, access, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(fn_run_path(run, FN_RUN_DATABASE, path), &run->database, access, nullptr) !=
+        SQLITE_OK)
         return fail(run, error);
     sqlite3_busy_timeout(run->database, BUSY_MILLISECONDS);
     /* With a write-ahead log, no reader can hold the run up. */
@@ -173,7 +174,7 @@ fn_run *fn_run_open(const char *folder, bool for_writing, fn_error *error) {
     fn_run *run = calloc(1, sizeof *run);
     if (!run) {
         fn_error_set(error, "out of memory for the run");
-        return NULL;
+        return nullptr;
     }
     run->lock = -1;
     const bool fits = snprintf(run->folder, sizeof run->folder, "%s", folder) < (int)sizeof run->folder;
@@ -183,19 +184,19 @@ fn_run *fn_run_open(const char *folder, bool for_writing, fn_error *error) {
         connect(run, for_writing, error))
         return run;
     fn_run_close(run);
-    return NULL;
+    return nullptr;
 }
 
 void fn_run_close(fn_run *run) {
     if (!run)
         return;
-    for (sqlite3_stmt *statement; run->database && (statement = sqlite3_next_stmt(run->database, NULL));)
+    for (sqlite3_stmt *statement; run->database && (statement = sqlite3_next_stmt(run->database, nullptr));)
         sqlite3_finalize(statement);
     /* One plain file can be copied, and read where nothing may be written. This fails while others read.
      * Only the header changes, and a journal on the disk that a failure left behind would shut readers out.
      */
     if (run->lock >= 0 && run->database && sqlite3_busy_timeout(run->database, 0) == SQLITE_OK)
-        sqlite3_exec(run->database, "PRAGMA journal_mode = MEMORY", NULL, NULL, NULL);
+        sqlite3_exec(run->database, "PRAGMA journal_mode = MEMORY", nullptr, nullptr, nullptr);
     sqlite3_close(run->database);
     fn_unlock_folder(run->lock);
     free(run);

@@ -64,7 +64,7 @@ static bool read_class(void *context, sqlite3_stmt *row, fn_error *error) {
         return refuse(data, "classes", error);
     fn_class *class = &data->about.classes[data->classes++];
     class->value = sqlite3_column_int(row, 2);
-    const long color = strtol(fn_text_at(row, 3), NULL, 16);
+    const long color = strtol(fn_text_at(row, 3), nullptr, 16);
     for (int channel = 0; channel < 3; channel++)
         class->color[channel] = (unsigned char)(color >> (16 - 8 * channel));
     return copy_name(row, &class->name, error);
@@ -144,7 +144,7 @@ fn_dataset *fn_dataset_open(fn_run *run, fn_error *error) {
     if (!data || !(data->storage = calloc(1, sizeof *data->storage))) {
         fn_error_set(error, "out of memory for the run's index");
         free(data);
-        return NULL;
+        return nullptr;
     }
     data->storage->run = run;
     data->about.credit = "";
@@ -158,7 +158,7 @@ fn_dataset *fn_dataset_open(fn_run *run, fn_error *error) {
     if (ok && (data->storage->files = fn_scene_files_open(run, data, error)))
         return data;
     fn_dataset_close(data);
-    return NULL;
+    return nullptr;
 }
 
 void fn_dataset_close(fn_dataset *data) {
@@ -187,14 +187,14 @@ static int compare_places(const void *left, const void *right) {
 
 const fn_indexed_patch *fn_dataset_patch_at(const fn_dataset *data, int scene, int x, int y) {
     if (x < 0 || y < 0)
-        return NULL;
+        return nullptr;
     const fn_indexed_patch place = {.scene = scene,
                                     .window = {.x = x - x % data->patch_side, .y = y - y % data->patch_side}};
     const fn_indexed_patch *patch =
         bsearch(&place, data->patches, (size_t)data->patch_count, sizeof place, compare_places);
     return patch && x - patch->window.x < patch->window.width && y - patch->window.y < patch->window.height
                ? patch
-               : NULL;
+               : nullptr;
 }
 
 bool fn_dataset_read(const fn_dataset *data, int scene, fn_window window, float *planes,
@@ -202,7 +202,7 @@ bool fn_dataset_read(const fn_dataset *data, int scene, fn_window window, float 
     if (!fn_area(window))
         return true;
     /* The labels say where there is imagery. */
-    unsigned char *own = labels ? NULL : malloc(fn_area(window));
+    unsigned char *own = labels ? nullptr : malloc(fn_area(window));
     const bool ok = labels || own ? fn_scene_files_read(data->storage->files, scene, window, planes,
                                                         labels ? labels : own, error)
                                   : fn_fail_memory(error, "a scene's labels");

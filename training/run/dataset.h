@@ -7,7 +7,7 @@
 typedef enum fn_split { FN_SPLIT_TRAIN, FN_SPLIT_VAL, FN_SPLIT_TEST, FN_SPLIT_NONE, FN_SPLITS } fn_split;
 /* As the database has them. */
 extern const char *const fn_split_names[FN_SPLITS];
-/* FN_SPLIT_NONE for any other text, or NULL. */
+/* FN_SPLIT_NONE for any other text, or null. */
 fn_split fn_split_named(const char *name);
 
 /* As a sentence names it. */
@@ -49,11 +49,11 @@ typedef struct fn_dataset {
 fn_dataset *fn_dataset_open(fn_run *run, fn_error *error);
 void fn_dataset_close(fn_dataset *data);
 
-/* The patch that holds a pixel; NULL if there is none, as outside the scene. */
+/* The patch that holds a pixel; null if there is none, as outside the scene. */
 const fn_indexed_patch *fn_dataset_patch_at(const fn_dataset *data, int scene, int x, int y);
 
 /* Fills [bands][height][width] with unscaled values, NaN for nodata, and [height][width] with class indices,
- * FN_UNLABELLED or FN_NODATA. Either may be NULL. Outside the scene is nodata. Threads may read at once. A
+ * FN_UNLABELLED or FN_NODATA. Either may be null. Outside the scene is nodata. Threads may read at once. A
  * bounded cache holds what was read lately. */
 bool fn_dataset_read(const fn_dataset *data, int scene, fn_window window, float *planes,
                      unsigned char *labels, fn_error *error);

@@ -69,9 +69,9 @@ static int stay_silent(TIFF *tiff, void *context, const char *module, const char
 TIFF *fn_open_tiff(const char *path, const char *mode) {
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (!options)
-        return NULL;
-    TIFFOpenOptionsSetErrorHandlerExtR(options, stay_silent, NULL);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, stay_silent, NULL);
+        return nullptr;
+    TIFFOpenOptionsSetErrorHandlerExtR(options, stay_silent, nullptr);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, stay_silent, nullptr);
     TIFF *tiff = TIFFOpenExt(path, mode, options);
     TIFFOpenOptionsFree(options);
     return tiff;
@@ -138,7 +138,7 @@ static bool take_file(fn_scene_files *files, file_id id, open_file *file, fn_err
 
 static void return_file(fn_scene_files *files, open_file file) {
     fn_lock(&fn_shared);
-    TIFF *oldest = files->idle_count == MOST_IDLE_FILES ? remove_idle(files, 0).tiff : NULL;
+    TIFF *oldest = files->idle_count == MOST_IDLE_FILES ? remove_idle(files, 0).tiff : nullptr;
     files->idle[files->idle_count++] = file;
     fn_unlock(&fn_shared);
     if (oldest)
@@ -187,7 +187,7 @@ static bool read_tile(const open_file *file, fn_window tile, void *pixels, size_
 static void *decode_tile(fn_scene_files *files, file_id id, fn_window tile, fn_error *error) {
     open_file file;
     if (!take_file(files, id, &file, error))
-        return NULL;
+        return nullptr;
     const size_t bytes = tile_bytes(files, id, tile);
     void *pixels = malloc(bytes);
     const bool ok = pixels && file.tile.width == tile.width && file.tile.height == tile.height &&
@@ -200,13 +200,13 @@ static void *decode_tile(fn_scene_files *files, file_id id, fn_window tile, fn_e
     refuse(files, id, pixels ? "it is damaged" : "out of memory", error);
     TIFFClose(file.tiff);
     free(pixels);
-    return NULL;
+    return nullptr;
 }
 
 /* Returns the tile's entry, pinned. */
 static fn_entry *hold_tile(fn_scene_files *files, file_id id, fn_window tile, fn_error *error) {
     const int place[] = {id.scene, id.of_labels, tile.x, tile.y};
-    const fn_hash key = fn_hash_add((fn_hash){0}, place, sizeof place);
+    const fn_hash key = fn_hash_add((fn_hash){}, place, sizeof place);
     fn_lock(&fn_shared);
     fn_entry *entry;
     /* If another thread fails to make it, this one tries, and so learns the cause. */
@@ -219,7 +219,7 @@ static fn_entry *hold_tile(fn_scene_files *files, file_id id, fn_window tile, fn
         fn_cache_fill(&files->tiles, entry, pixels, tile_bytes(files, id, tile));
         if (!pixels) {
             fn_cache_unpin(&files->tiles, entry);
-            entry = NULL;
+            entry = nullptr;
         }
     } else if (!entry) {
         fn_error_set(error, "out of memory for a scene's tiles");
@@ -309,7 +309,7 @@ fn_scene_files *fn_scene_files_open(const fn_run *run, const fn_dataset *data, f
     fn_scene_files *files = calloc(1, sizeof *files + (size_t)data->scene_count * sizeof *files->tile_shapes);
     if (!files) {
         fn_error_set(error, "out of memory for the scenes");
-        return NULL;
+        return nullptr;
     }
     *files = (fn_scene_files){.run = run, .data = data, .tiles = {.budget = CACHE_BYTES, .evict = evict}};
     while (files->kind < FLOAT32 && strcmp(SAMPLES[files->kind].name, data->about.type->name) != 0)

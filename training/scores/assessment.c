@@ -11,12 +11,12 @@ enum { LARGEST_TILE = 1024, USUAL_PATCH = 256, CPU_TRIAL_PIXELS = 4 << 20, GPU_T
 
 /* In order of preference. A later one must lead by the margin, which is about a sample's noise. */
 static const fn_tiling TILINGS[] = {{512, 64, 1}, {256, 64, 1}, {LARGEST_TILE, 64, 1}, {128, 32, 1}};
-static const double MARGIN = 0.01;
+static constexpr double MARGIN = 0.01;
 
 typedef struct {
     const fn_dataset *data;
     fn_confusion *matrix;
-    int *correct; /* by the patches' place in the index; may be NULL */
+    int *correct; /* by the patches' place in the index; may be null */
 } tally;
 
 static bool count_patch(void *context, const fn_indexed_patch *patch, const unsigned char *labels,
@@ -51,9 +51,9 @@ static bool record_confusion(fn_run *run, fn_split split, int epoch, const fn_co
 
 bool fn_validate(const fn_assessor *assessor, const fn_model *model, int epoch, int most_patches,
                  double *miou, fn_error *error) {
-    fn_predictor predictor = {0};
-    fn_patch_list list = {0};
-    tally counts = {assessor->data, fn_confusion_create(assessor->data->classes, error), NULL};
+    fn_predictor predictor = {};
+    fn_patch_list list = {};
+    tally counts = {assessor->data, fn_confusion_create(assessor->data->classes, error), nullptr};
     const bool scored =
         counts.matrix && fn_list_patches(assessor->data, FN_SPLIT_VAL, most_patches, &list, error) &&
         fn_predictor_open(&predictor, assessor, model, error) &&
@@ -63,7 +63,7 @@ bool fn_validate(const fn_assessor *assessor, const fn_model *model, int epoch, 
     fn_run *run = assessor->run;
     const bool ok =
         (scored || overflowed(error)) && fn_run_begin(run, error) &&
-        fn_run_end(run, record_confusion(run, FN_SPLIT_VAL, epoch, scored ? counts.matrix : NULL, error),
+        fn_run_end(run, record_confusion(run, FN_SPLIT_VAL, epoch, scored ? counts.matrix : nullptr, error),
                    error);
     free(list.patches);
     free(counts.matrix);
@@ -116,7 +116,7 @@ static bool is_worth_trying(fn_tiling tiling, int patch_side, int longest_side) 
 static bool try_tiling(const fn_predictor *predictor, fn_tiling tiling, int cell_side, fn_patch_list list,
                        double *miou, fn_error *error) {
     const fn_dataset *data = predictor->assessor->data;
-    tally counts = {data, fn_confusion_create(data->classes, error), NULL};
+    tally counts = {data, fn_confusion_create(data->classes, error), nullptr};
     char task[48];
     snprintf(task, sizeof task, "Trying tiles of %d", tiling.tile);
     const bool scored =
@@ -139,8 +139,8 @@ bool fn_choose_tiling(const fn_assessor *assessor, const fn_model *model, fn_til
                       fn_error *error) {
     const fn_dataset *data = assessor->data;
     const int cell_side = fn_round_up(LARGEST_TILE, data->patch_side);
-    fn_predictor predictor = {0};
-    fn_patch_list list = {0};
+    fn_predictor predictor = {};
+    fn_patch_list list = {};
     bool ok = fn_list_patches(data, FN_SPLIT_VAL, INT_MAX, &list, error) &&
               fn_sort_patches(list, cell_side, error) &&
               fn_predictor_open(&predictor, assessor, model, error);
@@ -177,8 +177,8 @@ bool fn_score_test_part(const fn_assessor *assessor, const fn_model *model, int 
                         fn_error *error) {
     const fn_dataset *data = assessor->data;
     const fn_tiling tiling = {model->metadata.tile, model->metadata.overlap, 1};
-    fn_predictor predictor = {0};
-    fn_patch_list list = {0};
+    fn_predictor predictor = {};
+    fn_patch_list list = {};
     tally counts = {data, fn_confusion_create(data->classes, error),
                     calloc((size_t)data->patch_count + 1, sizeof(int))};
     bool ok = ((counts.matrix && counts.correct) || fn_fail_memory(error, "the test part's scores")) &&
@@ -220,7 +220,7 @@ bool fn_read_final_scores(fn_run *run, int classes, fn_recorded_scores *scores, 
             "i", classes);
     if (!ok || scores->split == FN_SPLIT_NONE) {
         free(scores->matrix);
-        scores->matrix = NULL;
+        scores->matrix = nullptr;
     }
     return ok;
 }

@@ -31,7 +31,7 @@ bool fn_score_test_part(const fn_assessor *assessor, const fn_model *model, int 
 typedef struct fn_recorded_scores {
     fn_split split;
     int epoch;
-    fn_confusion *matrix; /* the caller frees it; NULL if nothing was scored yet */
+    fn_confusion *matrix; /* the caller frees it; null if nothing was scored yet */
 } fn_recorded_scores;
 
 /* What stands for the run: the test part's matrix, or else the validation's of the best epoch. */

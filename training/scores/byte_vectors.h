@@ -60,7 +60,7 @@ static inline fn_changes fn_changes_in(const unsigned char *first, const unsigne
 }
 
 static inline uint64_t fn_change_bits(const unsigned char *first, const unsigned char *second, size_t count) {
-    unsigned char flags[FN_FLAG_BITS] = {0};
+    unsigned char flags[FN_FLAG_BITS] = {};
     for (size_t i = 0; i < count; i++)
         flags[i] = (first[i] != first[i + 1]) | (second[i] != second[i + 1]);
     return fn_flag_bits(flags);

@@ -132,7 +132,7 @@ static void find_boundaries(const block *b, const byte *restrict classes, byte *
 }
 
 static bool group_finds(const probe *group, const byte *centre, byte value) {
-    fn_byte_vector hits = {0};
+    fn_byte_vector hits = {};
     for (int i = 0; i < PROBES_AT_ONCE; i++)
         hits |= fn_lanes_with(centre + group[i].offset, value) & group[i].lanes;
     return fn_any_lane(hits);
@@ -145,7 +145,7 @@ static void match_boundaries(const fn_comparison *comparison, const block *b, co
     const probe *rest = comparison->probes + PROBES_AT_ONCE,
                 *end = comparison->probes + comparison->probe_count;
     const size_t width = (size_t)b->core.width;
-    byte flags[BLOCK_WIDTH] = {0};
+    byte flags[BLOCK_WIDTH] = {};
     for (int y = 0; y < b->core.height; y++) {
         const byte *line = own + row_start(b, y), *other_line = other + row_start(b, y);
         for (size_t x = 0; x < width; x++)

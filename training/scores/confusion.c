@@ -58,7 +58,7 @@ fn_class_scores fn_score_class(const fn_confusion *matrix, int index) {
 }
 
 fn_overall_scores fn_score_overall(const fn_confusion *matrix) {
-    fn_overall_scores overall = {0};
+    fn_overall_scores overall = {};
     int covered = 0, held = 0;
     for (int index = 0; index < matrix->classes; index++) {
         const fn_class_scores scores = fn_score_class(matrix, index);

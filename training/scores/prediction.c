@@ -54,7 +54,7 @@ static bool read_excerpt(void *context, fn_window window, float *planes, fn_cove
     const excerpt *from = context;
     window.x += from->extent.x;
     window.y += from->extent.y;
-    if (!fn_dataset_read(from->data, from->scene, window, planes, NULL, error))
+    if (!fn_dataset_read(from->data, from->scene, window, planes, nullptr, error))
         return false;
     size_t valid = 0;
     for (size_t i = 0; i < fn_area(window); i++)
@@ -110,7 +110,7 @@ static bool run_batch(batches *work, fn_patch_list batch, const batch_memory *me
             return false;
         free(input.mask);
     }
-    bool ok = fn_network_run(network, tile, work->capacity, items, batch.count, NULL, team, error);
+    bool ok = fn_network_run(network, tile, work->capacity, items, batch.count, nullptr, team, error);
     for (int i = 0; ok && i < batch.count; i++) {
         const fn_indexed_patch *patch = batch.patches[i];
         const fn_patch whole = {.grid = grids[i],
@@ -121,7 +121,7 @@ static bool run_batch(batches *work, fn_patch_list batch, const batch_memory *me
                                 .scores = {{items[i].scores}}};
         ok = network->choice.device.backend->render(network->weights, &whole, team, memory->predicted,
                                                     error) &&
-             fn_dataset_read(data, patch->scene, patch->window, NULL, memory->labels, error);
+             fn_dataset_read(data, patch->scene, patch->window, nullptr, memory->labels, error);
         fn_lock(&work->taking);
         ok = ok && work->out.take(work->out.context, patch, memory->labels, memory->predicted, error);
         fn_unlock(&work->taking);
@@ -153,7 +153,7 @@ static void run_batches(void *context) {
     bool ok = ((memory.labels && memory.predicted) || fn_fail_memory(&error, "a patch")) &&
               (memory.pixels = fn_device_allocate(device, FN_MEMORY_PIXELS, pixel_bytes, &error)) &&
               (memory.scores = fn_device_allocate(device, FN_MEMORY_SCORES, score_bytes, &error));
-    for (fn_patch_list batch = {0}; ok && (batch = next_batch(work, batch.count)).count;)
+    for (fn_patch_list batch = {}; ok && (batch = next_batch(work, batch.count)).count;)
         ok = run_batch(work, batch, &memory, &error);
     fn_device_release(device, FN_MEMORY_SCORES, memory.scores, score_bytes);
     fn_device_release(device, FN_MEMORY_PIXELS, memory.pixels, pixel_bytes);
@@ -185,7 +185,7 @@ bool fn_predict_alone(const fn_predictor *predictor, fn_patch_list list, fn_pred
     work.working = jobs;
     fn_team_set_job(predictor->team, run_batches, &work, jobs);
     if (!fn_team_post(predictor->team, jobs, error)) {
-        fn_team_set_job(predictor->team, NULL, NULL, 0);
+        fn_team_set_job(predictor->team, nullptr, nullptr, 0);
         return false;
     }
     fn_lock(&fn_shared);
@@ -245,7 +245,7 @@ static bool map_row(fn_mapper *mapper, const excerpt *from, fn_patch_list list, 
     const fn_window first = list.patches[0]->window, last = list.patches[list.count - 1]->window;
     const fn_window window = {first.x - from->extent.x, first.y - from->extent.y,
                               last.x + last.width - first.x, first.height};
-    patch_row row = {list, from->extent, (size_t)from->data->patch_side * first.height, NULL};
+    patch_row row = {list, from->extent, (size_t)from->data->patch_side * first.height, nullptr};
     row.predicted = malloc(row.patch_bytes * (list.count + 1));
     if (!row.predicted)
         return fn_fail_memory(error, "a row of patches");
@@ -254,7 +254,7 @@ static bool map_row(fn_mapper *mapper, const excerpt *from, fn_patch_list list, 
         .window = window, .region = window, .single_pass = true, .deliver = deliver, .context = &row};
     bool ok = fn_mapper_read(mapper, &read, error);
     for (int i = 0; ok && i < list.count; i++)
-        ok = fn_dataset_read(from->data, from->scene, list.patches[i]->window, NULL, labels, error) &&
+        ok = fn_dataset_read(from->data, from->scene, list.patches[i]->window, nullptr, labels, error) &&
              out.take(out.context, list.patches[i], labels, row.predicted + i * row.patch_bytes, error);
     free(row.predicted);
     return ok;
@@ -267,7 +267,7 @@ bool fn_predict_mapped(const fn_predictor *predictor, fn_tiling tiling, int cell
     bool ok = fn_sort_patches(list, sweep_side, error);
     /* Tiles stay in the cache only while it has a user. */
     fn_lock(&fn_shared);
-    fn_tile_cache_join(TILE_CACHE_BYTES, NULL);
+    fn_tile_cache_join(TILE_CACHE_BYTES, nullptr);
     fn_unlock(&fn_shared);
     for (int done = 0; ok && done < list.count;) {
         const fn_patch_list cell = fn_cell_patches(list, done, sweep_side);
@@ -279,8 +279,9 @@ bool fn_predict_mapped(const fn_predictor *predictor, fn_tiling tiling, int cell
                                        .source = source_of(&from),
                                        .threads = assessor->threads,
                                        .cache_bytes = TILE_CACHE_BYTES};
-        fn_mapper *mapper =
-            plan_grid(&settings.grid, from.extent, tiling, error) ? fn_mapper_open(&settings, error) : NULL;
+        fn_mapper *mapper = plan_grid(&settings.grid, from.extent, tiling, error)
+                                ? fn_mapper_open(&settings, error)
+                                : nullptr;
         ok = mapper;
         for (int first = 0; ok && first < cell.count;) {
             const fn_patch_list row = row_from(cell, first);

@@ -54,7 +54,7 @@ INLINE void convolve_in_pairs(const fn_cpu_step *step, const float *features, fn
     for (size_t channel = 0; channel < (size_t)step->op->unit.inputs; channel += FN_BLOCK)
         wish_for_pixels(&wishes, features + 4 * (channel * area + next * FN_BLOCK),
                         4 * fn_min(CHUNK_PIXELS, (int)(area - next)));
-    KERNEL(project_pairs)(step, matrix, pixels.count, NULL, outputs, out, &wishes);
+    KERNEL(project_pairs)(step, matrix, pixels.count, nullptr, outputs, out, &wishes);
 }
 
 static void convolve_chunk(const void *context, int index, void *scratch) {
@@ -91,7 +91,7 @@ static void convolve_chunk(const void *context, int index, void *scratch) {
             product.b = product.upcoming;
             product.add = true;
         }
-        activate(&product, step->unit.shift + first, NULL);
+        activate(&product, step->unit.shift + first, nullptr);
     }
 }
 

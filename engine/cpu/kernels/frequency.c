@@ -49,7 +49,7 @@ INLINE void measure_line(const fn_cpu_step *step, size_t image, int y, bool gate
                 }
             }
         }
-        const vec4 sums = add_lanes(add_quarters(energy), add_quarters(total), (vec4){0}, (vec4){0});
+        const vec4 sums = add_lanes(add_quarters(energy), add_quarters(total), (vec4){}, (vec4){});
         energies[x] = sums[0] * (0.5F * share);
         guides[x] = sums[1] * (0.25F * share);
         const vec4 products =

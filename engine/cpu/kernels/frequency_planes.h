@@ -5,7 +5,8 @@
 
 enum { RADIUS = 4 };
 enum { ENERGY, GUIDE, MEAN_ENERGY, MEAN_GUIDE, SLOPE, FILTERED, ROW_SUMS, SHARES, PLANES };
-static const float FILTER_EPSILON = 1e-3F, ENERGY_EPSILON = 1e-8F;
+static constexpr float FILTER_EPSILON = 1e-3F;
+static constexpr float ENERGY_EPSILON = 1e-8F;
 
 /* Planes at half the features' size, in a frame of zeros as wide as the filter's radius. Lines share the
  * frame between them, so a filter is one loop over `length` floats. */

@@ -99,7 +99,7 @@ void KERNEL(multiply_columns)(const matrix_product *product) {
 void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, int stride, float *packed) {
     const int width = panel_width(unit, first);
     const float *kernels[PANEL];
-    float scales[PANEL] = {0}, shift;
+    float scales[PANEL] = {}, shift;
     for (int lane = 0; lane < PANEL; lane++) {
         const int channel = fn_min(first + lane, unit->outputs - 1);
         kernels[lane] = unit->kernel + (size_t)channel * kernel_length(unit) + from;
@@ -108,7 +108,7 @@ void KERNEL(pack_panel)(const fn_unit *unit, int first, int from, int count, int
     }
     for (int i = 0; i < count * stride; i += stride, packed += width) {
         for (int lane = 0; lane < width; lane += LANES) {
-            vec values = {0};
+            vec values = {};
             UNROLL for (int k = 0; k < LANES; k++) values[k] = kernels[lane + k][i];
             store(packed + lane, values * load(scales + lane));
         }

@@ -74,7 +74,7 @@ INLINE int group_start(const fn_unit *unit, int groups, int group) {
     return fn_min(fn_share(fn_divide_up(unit->outputs, PANEL), groups, group) * PANEL, unit->outputs);
 }
 
-/* relu(sums * factor + shift) in place, on one panel of some pixels. `factors` has one a pixel, or is NULL.
+/* relu(sums * factor + shift) in place, on one panel of some pixels. `factors` has one a pixel, or is null.
  */
 INLINE void activate(const matrix_product *product, const float *shift, const float *factors) {
     for (int channel = 0; channel < product->width; channel += FN_BLOCK) {

@@ -84,7 +84,7 @@ static void up(const fn_cpu_step *step) {
 
 const fn_cpu_operation KERNEL(up) = {up, needs, pack};
 
-_Static_assert((int)CHUNK_PIXELS <= (int)MOST_PAIRED_ROWS, "a chunk is paired at once");
+static_assert((int)CHUNK_PIXELS <= (int)MOST_PAIRED_ROWS, "a chunk is paired at once");
 
 INLINE void fuse_in_pairs(const fn_cpu_step *step, pixel_chunk chunk, const float *attention, float *matrix) {
     const int channels = step->op->channels, left = (int)(chunk.area - chunk.first) - chunk.count;
@@ -113,7 +113,7 @@ static void fuse_chunk(const void *context, int index, void *scratch) {
     const int channels = step->op->channels;
     const pixel_chunk chunk = chunk_at(step->shape, index);
     const float *attention =
-        step->in[2] ? step->in[2] + chunk.image * fn_cpu_plane(step->shape) + chunk.first : NULL;
+        step->in[2] ? step->in[2] + chunk.image * fn_cpu_plane(step->shape) + chunk.first : nullptr;
     if (IS_IN_PAIRS(step)) {
         fuse_in_pairs(step, chunk, attention, scratch);
         return;

@@ -95,7 +95,7 @@ static void resample_line(const plan *p, const float *blended, float *out) {
             const float *line = blended + k * p->model_pitch + p->firsts[x];
             vec sum = splat(0);
             for (int tap = 0; tap < p->taps; tap++) {
-                vec values = {0};
+                vec values = {};
                 if (scale.in <= scale.out)
                     values = pick_near(line + tap, offsets);
                 else
@@ -133,20 +133,20 @@ INLINE void write_pixels(const plan *p, const float *const *lines, const float *
     const size_t width = (size_t)p->patch->window.width, area = fn_area(p->patch->window);
     for (size_t x = 0, at = y * width; x < width; x += LANES, at += LANES) {
         vec best = splat(-1);
-        ivec winner = {0};
+        ivec winner = {};
         for (int k = 0; k < classes; k++) {
             vec sum = weights[0] * load(lines[0] + k * pitch + x);
             for (int tap = 1; tap < taps; tap++)
                 sum = scale_add(weights[tap], load(lines[tap] + k * pitch + x), sum);
             if (output == FN_OUTPUT_PROBABILITIES)
                 store_first((float *)pixels + k * area + at, smaller(splat(1), sum), width - x);
-            winner = (ivec)choose(sum > best, (vec)(k + (ivec){0}), (vec)winner);
+            winner = (ivec)choose(sum > best, (vec)(k + (ivec){}), (vec)winner);
             best = larger(best, sum);
         }
         if (output == FN_OUTPUT_CONFIDENCE)
             store_first((float *)pixels + at, smaller(splat(1), best), width - x);
         if (output == FN_OUTPUT_CLASSES) {
-            winner = (ivec)choose(best < min_confidence, (vec)(FN_UNCERTAIN + (ivec){0}), (vec)winner);
+            winner = (ivec)choose(best < min_confidence, (vec)(FN_UNCERTAIN + (ivec){}), (vec)winner);
             store_first_as_bytes((unsigned char *)pixels + at, winner, width - x);
         }
     }
@@ -177,7 +177,7 @@ static void render_strip(const void *context, int index, void *scratch) {
     for (int y = index * STRIP_LINES; y < fn_min((index + 1) * STRIP_LINES, window.height); y++) {
         const fn_taps taps = fn_taps_at(p->patch->grid.y.to_source, window.y + y);
         const float *lines[FN_MAX_TAPS] = {memory.resampled};
-        float weights[FN_MAX_TAPS] = {0};
+        float weights[FN_MAX_TAPS] = {};
         for (int tap = 0; tap < taps.span.count; tap++) {
             const int line = taps.span.first + tap;
             float *resampled = memory.resampled + line % p->ring * slot;

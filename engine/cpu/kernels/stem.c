@@ -13,7 +13,7 @@ static void scale_band(const void *context, int index, void *scratch) {
     for (int y = 0; y < step->shape.height; y++) {
         const float *line = step->items[image].pixels + band * area + view.origin + (ptrdiff_t)y * view.down;
         for (int x = 0; x < step->shape.width; x += LANES, out += LANES) {
-            vec pixels = {0};
+            vec pixels = {};
             if (view.across == 1)
                 pixels = load(line + x);
             else

@@ -37,7 +37,7 @@ enum { LANES = 4, MOST_ROWS = 5, PANEL = 16 };
 #endif
 enum { BLOCK_VECTORS = FN_BLOCK / LANES };
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 #define UNROLL _Pragma("GCC unroll 16")
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
@@ -50,7 +50,7 @@ INLINE vec load(const float *from) {
     return *(const unaligned_vec *)from;
 }
 INLINE vec load_every(const float *from, size_t step) {
-    vec values = {0};
+    vec values = {};
     UNROLL for (int lane = 0; lane < LANES; lane++) values[lane] = from[lane * step];
     return values;
 }
@@ -58,7 +58,7 @@ INLINE void store(float *to, vec value) {
     *(unaligned_vec *)to = value;
 }
 INLINE vec splat(float value) {
-    return value - (vec){0};
+    return value - (vec){};
 }
 INLINE vec choose(ivec mask, vec yes, vec no) {
     return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));

@@ -83,8 +83,7 @@ INLINE void finish_tiles(const convolution *conv, const chunk *work, int first, 
             finish_tile(conv, sums, work->sum_step, work->tiles[row], channel, end);
 }
 
-__attribute__((noinline)) static void finish_panel(const convolution *conv, const chunk *work, int first,
-                                                   int width) {
+[[gnu::noinline]] static void finish_panel(const convolution *conv, const chunk *work, int first, int width) {
     const fn_frequency_mode mode = conv->step->model->graph.frequency;
     if (conv->step->op->kind == FN_OP_CONVOLVE)
         finish_tiles(conv, work, first, width, PLAIN);

@@ -61,7 +61,7 @@ __attribute__((noinline, no_sanitize("address"))) void jump_to(Fiber *fiber) {
     setcontext(&fiber->start);
 }
 
-__attribute__((noinline)) void switch_to(Fiber *next) {
+[[gnu::noinline]] void switch_to(Fiber *next) {
     Fiber *self = run.current;
     run.current = next;
 #ifdef __SANITIZE_ADDRESS__
@@ -103,7 +103,7 @@ void run_threads() {
     }
 }
 
-__attribute__((noinline)) void prepare(Fiber *fiber) {
+[[gnu::noinline]] void prepare(Fiber *fiber) {
     getcontext(&fiber->start);
     fiber->stack = fiber->start.uc_stack.ss_sp = new char[STACK_BYTES];
     fiber->stack_bytes = fiber->start.uc_stack.ss_size = STACK_BYTES;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,11 +10,11 @@ static atomic_long chances;
 
 static inline bool fails_now(void) {
     const char *plan = getenv("FAIL_AT");
-    char *rest = NULL;
+    char *rest = nullptr;
     const long chance = ++chances, first = plan ? strtol(plan, &rest, 10) : 0;
     return first > 0 && (*rest == '+' ? chance >= first : chance == first);
 }
 
-__attribute__((destructor)) static void tell_chances(void) {
+[[gnu::destructor]] static void tell_chances(void) {
     fprintf(stderr, "chances to fail: %ld\n", (long)chances);
 }

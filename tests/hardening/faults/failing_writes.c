@@ -60,7 +60,7 @@ static bool needs_the_disk(const struct seccomp_notif *call) {
 static void *answer_calls(void *unused) {
     sem_wait(&listening);
     while (listener >= 0) {
-        struct seccomp_notif call = {0};
+        struct seccomp_notif call = {};
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
         const bool fails = needs_the_disk(&call) && fails_now();
@@ -74,7 +74,7 @@ static void *answer_calls(void *unused) {
 int main(int argc, char **argv) {
     pthread_t answerer;
     if (argc < 2 || sem_init(&listening, 0, 0) != 0 ||
-        pthread_create(&answerer, NULL, answer_calls, NULL) != 0)
+        pthread_create(&answerer, nullptr, answer_calls, nullptr) != 0)
         return EXIT_FAILURE;
     listener = listen_to_calls();
     sem_post(&listening);

@@ -23,7 +23,7 @@ static void check_classes(const fn_class_list *list) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CPLSetErrorHandler(CPLQuietErrorHandler);
     VSIFCloseL(VSIFileFromMemBuffer(PATH, (GByte *)data, size, FALSE));
-    fn_class_list list = {0};
+    fn_class_list list = {};
     fn_error error = {""};
     if (accepted(fn_class_file_read(PATH, &list, &error), &error))
         check_classes(&list);

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fn_descriptor_identify(text);
     free(text);
     VSIFCloseL(VSIFileFromMemBuffer(PATH, (GByte *)data, size, FALSE));
-    fn_descriptor descriptor = {0};
+    fn_descriptor descriptor = {};
     fn_error error = {""};
     if (accepted(fn_descriptor_read(PATH, &descriptor, &error), &error)) {
         fn_options options;

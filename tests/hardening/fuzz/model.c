@@ -36,7 +36,7 @@ static void read_header(const uint8_t *data, uint64_t size) {
 static void read_metadata(const uint8_t *data, size_t size) {
     const fn_graph graph = {.bands = BANDS, .classes = CLASSES};
     char *text = text_of(data, size);
-    fn_metadata about = {0};
+    fn_metadata about = {};
     fn_error error = {""};
     if (accepted(fn_metadata_open(&about, text, &error) && fn_metadata_read(&about, &graph, &error), &error))
         check_metadata(&about, &graph);

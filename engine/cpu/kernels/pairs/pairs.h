@@ -91,6 +91,6 @@ INLINE paired_rows rows_of(float *matrix, int rows, int depth, int first) {
 void KERNEL(pair_rows)(const float_rows *in, const paired_rows *out, fn_products how);
 
 /* relu(factor * unit(rows)) for a span of outputs, a row being a pixel. `out` is those pixels' place in the
- * first channel. `factors` has one a pixel, or is NULL. */
+ * first channel. `factors` has one a pixel, or is null. */
 void KERNEL(project_pairs)(const fn_cpu_step *step, const float *matrix, int rows, const float *factors,
                            fn_span outputs, float *out, wish_list *wishes);

@@ -4,7 +4,7 @@
 
 /* A row's blocks become one vector, whose lanes reduce_each takes in the same order on each target. */
 INLINE vec square_row(const float_rows *in, int depth, size_t row) {
-    vec squares[BLOCK_VECTORS] = {0};
+    vec squares[BLOCK_VECTORS] = {};
     for (size_t block = 0, at = row * in->row_step; block < (size_t)depth; block++, at += in->block_step)
         UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
             const vec low = load(in->halves[0] + at + v * LANES), high = load(in->halves[1] + at + v * LANES);
@@ -17,7 +17,7 @@ INLINE vec square_row(const float_rows *in, int depth, size_t row) {
 INLINE vec write_row(const float_rows *in, const paired_rows *out, int depth, size_t row, float factor,
                      bool crossed) {
     typedef uint64_t neighbours __attribute__((vector_size(sizeof(vec))));
-    vec excess = {0};
+    vec excess = {};
     float *to = out->pairs + row * out->row_step;
     for (size_t block = 0, at = row * in->row_step; block < (size_t)depth;
          block++, at += in->block_step, to += out->block_step)

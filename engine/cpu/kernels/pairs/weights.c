@@ -7,7 +7,7 @@ enum { BLOCK_FLOATS = FN_BLOCK * PANEL };
 /* `weights` is room for a block. */
 static void find_weight_scales(const fn_unit *unit, int first, weight_source source, int matrices, int length,
                                float *weights, float *scales) {
-    float squares[MOST_MATRICES * PANEL] = {0}, largest[MOST_MATRICES * PANEL] = {0};
+    float squares[MOST_MATRICES * PANEL] = {}, largest[MOST_MATRICES * PANEL] = {};
     for (int block = 0; block < length / FN_BLOCK; block++) {
         source(unit, first, block, weights);
         for (size_t column = 0; column < (size_t)matrices * PANEL; column += LANES) {
@@ -29,8 +29,8 @@ static void find_weight_scales(const fn_unit *unit, int first, weight_source sou
 
 void KERNEL(pack_pairs)(const fn_unit *unit, int first, weight_source source, int matrices, int length,
                         float *kernel) {
-    _Alignas(vec) float low[MOST_MATRICES * BLOCK_FLOATS], high[MOST_MATRICES * BLOCK_FLOATS];
-    float scales[MOST_MATRICES * PANEL], excesses[MOST_MATRICES * PANEL] = {0};
+    alignas(vec) float low[MOST_MATRICES * BLOCK_FLOATS], high[MOST_MATRICES * BLOCK_FLOATS];
+    float scales[MOST_MATRICES * PANEL], excesses[MOST_MATRICES * PANEL] = {};
     const size_t step = paired_weight_floats(length);
     const int depth = length / 2 / FN_BLOCK;
     float *out = kernel + matrices * step * (first / PANEL);

@@ -1,7 +1,7 @@
 #include "engine/cpu/kernels/pairs/winograd.h"
 
-_Static_assert((int)POINTS <= (int)MOST_MATRICES && (int)POINTS <= (int)MOST_PAIRED_ROWS,
-               "all points at once");
+static_assert((int)POINTS <= (int)MOST_MATRICES && (int)POINTS <= (int)MOST_PAIRED_ROWS,
+              "all points at once");
 
 fn_cpu_needs KERNEL(winograd_pair_needs)(const fn_op *op, const fn_op *input, fn_shape shape) {
     (void)input, (void)shape;

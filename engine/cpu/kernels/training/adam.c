@@ -21,7 +21,7 @@ static void measure_part(const void *context, int part, void *scratch) {
     const optimiser *adam = context;
     const float *gradients = adam->states[FN_STATE_GRADIENTS];
     const size_t count = adam->parameters->learned_end, end = part_start(count, part + 1);
-    vec sums[BLOCK_VECTORS] = {0};
+    vec sums[BLOCK_VECTORS] = {};
     for (size_t i = part_start(count, part); i < end;)
         UNROLL for (int v = 0; v < BLOCK_VECTORS; v++, i += LANES) sums[v] =
             fused(load(gradients + i), load(gradients + i), sums[v]);

@@ -80,7 +80,7 @@ static void gather(const convolution *conv, const chunk *work, int input, float 
                               (fn_span){(int)run->first, run->count}, BLOCK_STEP, to);
         else
             copy_pixels(from.node->value + run_offset(*run, conv->shape, from.channels, from.channel),
-                        from.attention ? from.attention + map_offset(conv, *run) : NULL, run->count, to);
+                        from.attention ? from.attention + map_offset(conv, *run) : nullptr, run->count, to);
 }
 
 static void add_to_neighbours(const float *from, int width, pixel_run run, float *block) {
@@ -108,7 +108,7 @@ static void scatter(const convolution *conv, const chunk *work, int input, const
             add_to_neighbours(from, conv->shape.width, *run,
                               to.node->gradient + larger_block(conv, *run, to));
         else
-            copy_pixels(from, to.attention ? to.attention + map_offset(conv, *run) : NULL, run->count,
+            copy_pixels(from, to.attention ? to.attention + map_offset(conv, *run) : nullptr, run->count,
                         to.node->gradient + run_offset(*run, conv->shape, to.channels, to.channel));
 }
 
@@ -124,7 +124,7 @@ static void keep_sums(const convolution *conv, const chunk *work, int channel, c
     for (const pixel_run *run = work->runs; run < work->runs + work->count;
          sums += (size_t)run++->count * FN_BLOCK) {
         if (op->kind != FN_OP_HEAD) {
-            copy_pixels(sums, NULL, run->count, to + run_offset(*run, conv->shape, op->channels, channel));
+            copy_pixels(sums, nullptr, run->count, to + run_offset(*run, conv->shape, op->channels, channel));
             continue;
         }
         for (int k = channel; k < fn_min(channel + FN_BLOCK, op->channels); k++)
@@ -166,7 +166,7 @@ static void forward_chunk(const void *context, int index, void *scratch) {
         for (int lane = 0; lane < product.width; lane += FN_BLOCK) {
             const float *block = sums + (size_t)lane / FN_BLOCK * BLOCK_STEP;
             tally *total = tally_of(pass, padded_outputs(unit), part, first + lane);
-            *total = (tally){0};
+            *total = (tally){};
             tally_pixels(total, block, work.rows);
             keep_sums(conv, &work, first + lane, block);
         }
@@ -177,7 +177,7 @@ int KERNEL(dense_forward)(const fn_cpu_pass *pass) {
     convolution conv = convolution_of(&pass->step);
     const int chunks = fn_divide_up(pass->step.count * conv.area, CHUNK_PIXELS);
     conv.pass = pass;
-    KERNEL(pack_weights)(pass, NULL);
+    KERNEL(pack_weights)(pass, nullptr);
     conv.groups = panel_groups(&pass->step, chunks);
     fn_cpu_loop(&pass->step, chunks * conv.groups, forward_chunk, &conv);
     return chunks;
@@ -189,7 +189,7 @@ static void fetch_gradient(const convolution *conv, pixel_run run, int channel, 
     const fn_op *op = conv->op;
     ptrdiff_t at = run_offset(run, conv->shape, op->channels, channel);
     if (op->kind == FN_OP_UP) {
-        copy_pixels(pass->room[FN_ROOM_SPARE] + at, NULL, run.count, to);
+        copy_pixels(pass->room[FN_ROOM_SPARE] + at, nullptr, run.count, to);
     } else if (op->kind == FN_OP_HEAD) {
         memset(to, 0, sizeof *to * run.count * FN_BLOCK);
         for (int k = channel; k < fn_min(channel + FN_BLOCK, op->channels); k++) {
@@ -211,7 +211,7 @@ static void pass_to_attention(const convolution *conv, pixel_run run, const floa
     const fn_cpu_pass *pass = conv->pass;
     const float *sums = pass->node->sums + run_offset(run, conv->shape, conv->op->channels, 0);
     for (size_t pixel = 0, at = map_offset(conv, run); pixel < (size_t)run.count; pixel++, at++) {
-        vec products[BLOCK_VECTORS] = {0};
+        vec products[BLOCK_VECTORS] = {};
         for (size_t block = 0; block < (size_t)conv->op->channels / FN_BLOCK; block++)
             UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
                 products[v] =

@@ -19,9 +19,9 @@ INLINE size_t image_tallies(const fn_cpu_step *step) {
     return (size_t)FN_BLOCK + input_channels(step);
 }
 
-/* `count` is a multiple of 16. NULL stands for ones. */
+/* `count` is a multiple of 16. null stands for ones. */
 static float dot(const float *a, const float *b, size_t count) {
-    vec sums[BLOCK_VECTORS] = {0};
+    vec sums[BLOCK_VECTORS] = {};
     for (size_t i = 0; i < count;)
         UNROLL for (int v = 0; v < BLOCK_VECTORS; v++, i += LANES) sums[v] =
             fused(load(a + i), b ? load(b + i) : splat(1), sums[v]);
@@ -90,7 +90,7 @@ static void reverse_stretch(float *const *planes, small_planes p, float stretch)
     const float *energy = planes[ENERGY], *shares = planes[SHARES];
     float *by_energy = planes[BY_ENERGY];
     const float by_high = -dot(by_energy, energy, p.length),
-                by_low = -by_high - dot(by_energy, NULL, p.length);
+                by_low = -by_high - dot(by_energy, nullptr, p.length);
     vec highest = splat(0);
     for (size_t i = 0; i < p.length; i += LANES)
         highest = larger(highest, load(energy + i));
@@ -118,10 +118,10 @@ INLINE void reverse_block(const fn_cpu_pass *pass, float *const *planes, size_t 
     const small_planes p = planes_under(step->shape);
     const ptrdiff_t width = step->shape.width, corners[] = {0, 1, width, width + 1};
     const size_t block = (image * input_channels(step) + channel) * fn_shape_area(step->shape);
-    const float *features = step->in[0] + block, *gate = by_gates ? step->op->gate + channel : NULL,
+    const float *features = step->in[0] + block, *gate = by_gates ? step->op->gate + channel : nullptr,
                 share = 1 / (float)input_channels(step);
     float *gradient = pass->inputs[0]->gradient + block;
-    vec sums[BLOCK_VECTORS] = {0};
+    vec sums[BLOCK_VECTORS] = {};
     for (ptrdiff_t y = 0; y < p.shape.height; y++)
         for (ptrdiff_t x = 0; x < p.shape.width; x++) {
             const ptrdiff_t pixel = 2 * (y * width + x);
@@ -165,7 +165,7 @@ static void reverse_image(const void *context, int index, void *scratch) {
             i < PLANES ? plane_of(step, p, image, i) : (float *)scratch + (i - PLANES) * p.floats + p.frame;
     if (op->kind == FN_OP_MODULATION) {
         shrink_map(by_gates - plane, p, line, planes[BY_ENERGY]);
-        tallies[OF_S0] = dot(planes[BY_ENERGY], NULL, p.length);
+        tallies[OF_S0] = dot(planes[BY_ENERGY], nullptr, p.length);
         tallies[OF_ALPHA] = dot(planes[BY_ENERGY], planes[ENERGY], p.length);
         multiply_plane(planes[BY_ENERGY], *op->alpha, p);
     }
@@ -183,7 +183,7 @@ static void reverse_image(const void *context, int index, void *scratch) {
         if (op->gate)
             reverse_block(pass, planes, image, channel, by_gates, tallies + FN_BLOCK + channel);
         else
-            reverse_block(pass, planes, image, channel, NULL, tallies + FN_BLOCK + channel);
+            reverse_block(pass, planes, image, channel, nullptr, tallies + FN_BLOCK + channel);
 }
 
 static void add_images(const fn_cpu_pass *pass, const float *parameter, int index) {
@@ -208,7 +208,7 @@ static void backward(const fn_cpu_pass *pass) {
 }
 
 static fn_cpu_training_needs needs(const fn_cpu_step *step) {
-    const fn_cpu_needs inference = KERNEL(frequency).needs(step->op, NULL, step->shape);
+    const fn_cpu_needs inference = KERNEL(frequency).needs(step->op, nullptr, step->shape);
     return (fn_cpu_training_needs){
         step->count * inference.work,
         {[FN_ROOM_TALLIES] = step->count * image_tallies(step),

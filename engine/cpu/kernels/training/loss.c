@@ -48,7 +48,7 @@ static float predict_line(const objective *goal, size_t image, int y, lines at) 
     for (int k = 0; k < goal->classes; k++)
         fn_enlarge_line(goal->pass->node->value + (image * goal->classes + k) * area, half,
                         (size_t)half.width, y, (fn_span){0, half.width}, at.spare, at.classes + k * width);
-    vec loss[BLOCK_VECTORS] = {0};
+    vec loss[BLOCK_VECTORS] = {};
     for (size_t x = 0; x < width; x += LANES) {
         const vec label = load(at.labels + x);
         float *logits = at.classes + x;
@@ -78,7 +78,7 @@ static void overlap_image(const void *context, int image, void *scratch) {
     for (int y = 0; y < 2 * goal->pass->step.shape.height; y++) {
         predict_line(goal, (size_t)image, y, at);
         for (int k = 0; k < goal->classes; k++) {
-            tally sums = {0};
+            tally sums = {};
             for (size_t x = 0; x < goal->width;)
                 UNROLL for (int v = 0; v < BLOCK_VECTORS; v++, x += LANES) {
                     tally_add(&sums, v, load(at.classes + k * goal->width + x),
@@ -156,7 +156,7 @@ double KERNEL(loss)(const fn_cpu_pass *pass) {
     const fn_cpu_step *step = &pass->step;
     objective goal = {pass, step->op->channels, .width = (size_t)2 * step->shape.width};
     /* Neighbours mostly have one label, and would wait for each other's count. */
-    size_t counts[4][UINT8_MAX + 1] = {0};
+    size_t counts[4][UINT8_MAX + 1] = {};
     for (size_t i = 0, pixels = 4 * fn_shape_area(step->shape) * step->count; i < pixels;)
         UNROLL for (int k = 0; k < 4; k++) counts[k][pass->labels[i++]]++;
     double total_weight = 0;

@@ -16,7 +16,7 @@ INLINE size_t map_offset(const fn_cpu_step *step, pixel_run run) {
 
 INLINE void finish_run(const fn_cpu_pass *pass, pixel_run run, fn_frequency_mode mode) {
     const fn_cpu_step *step = &pass->step;
-    const feature_source source = source_of(pass->node, NULL);
+    const feature_source source = source_of(pass->node, nullptr);
     const float *input = step->in[0],
                 *rates = mode == FN_FREQUENCY_NO_FDM ? input : step->in[2] + map_offset(step, run);
     const float *gains = rates + fn_cpu_plane(step->shape);
@@ -27,7 +27,7 @@ INLINE void finish_run(const fn_cpu_pass *pass, pixel_run run, fn_frequency_mode
         for (ptrdiff_t pixel = 0; pixel < run.count; pixel += SINES)
             UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
                 const ptrdiff_t at = start + pixel * FN_BLOCK + (ptrdiff_t)v * LANES;
-                vec waves[SINES] = {0};
+                vec waves[SINES] = {};
                 if (mode != FN_FREQUENCY_NO_FDM) {
                     UNROLL for (ptrdiff_t i = 0; i < SINES; i++) waves[i] =
                         turns_of(rates[pixel + i], load(input + at + i * FN_BLOCK), mode);
@@ -75,11 +75,11 @@ INLINE void reverse_run(const fn_cpu_pass *pass, int index, fn_frequency_mode mo
     for (int channel = 0; channel < step->op->channels; channel += FN_BLOCK) {
         const ptrdiff_t start = run_offset(run, step->shape, step->op->channels, channel);
         const float *mean = pass->node->norm[channel / FN_BLOCK].mean;
-        tally total = {0};
+        tally total = {};
         for (ptrdiff_t pixel = 0; pixel < run.count; pixel += PAIR)
             UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
                 ptrdiff_t at = start + pixel * FN_BLOCK + (ptrdiff_t)v * LANES;
-                vec waves[SINES] = {0};
+                vec waves[SINES] = {};
                 if (has_maps) {
                     UNROLL for (ptrdiff_t i = 0; i < PAIR; i++) {
                         waves[i] = turns_of(rates[pixel + i], load(input + at + i * FN_BLOCK), mode);

@@ -32,10 +32,10 @@ static void enlarge_block(const void *context, int index, void *scratch) {
     const fn_cpu_pass *pass = context;
     const fn_shape shape = pass->step.shape;
     const size_t block = fn_shape_area(shape) * FN_BLOCK * index;
-    tally total = {0};
+    tally total = {};
     for (int y = 0; y < shape.height; y++) {
         float *line = pass->node->sums + block + (size_t)y * shape.width * FN_BLOCK;
-        enlarge_block_line(pass->room[FN_ROOM_SPARE] + block / 4, halved(shape), y, NULL, line);
+        enlarge_block_line(pass->room[FN_ROOM_SPARE] + block / 4, halved(shape), y, nullptr, line);
         tally_pixels(&total, line, shape.width);
     }
     ((tally *)pass->room[FN_ROOM_TALLIES])[index] = total;

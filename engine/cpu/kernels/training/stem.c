@@ -127,7 +127,7 @@ static void reverse_part(const void *pass, int part, void *scratch) {
 
 static void forward(const fn_cpu_pass *pass) {
     const int parts = part_count(&pass->step);
-    KERNEL(pack_weights)(pass, NULL);
+    KERNEL(pack_weights)(pass, nullptr);
     memset(pass->room[FN_ROOM_TALLIES], 0, tally_floats(pass->step.op->channels, parts) * sizeof(float));
     pass_loop(pass, parts, forward_part);
     KERNEL(settle_norm)(pass, parts);
@@ -139,7 +139,7 @@ static void backward(const fn_cpu_pass *pass) {
     const int parts = part_count(&pass->step);
     const size_t length = (size_t)kernel_length(unit);
     KERNEL(measure_gradient)(pass);
-    KERNEL(pack_weights)(pass, NULL);
+    KERNEL(pack_weights)(pass, nullptr);
     const float *partials =
         memset(pass->room[FN_ROOM_PARTIALS], 0, parts * kernel_floats(unit) * sizeof(float));
     pass_loop(pass, parts, reverse_part);

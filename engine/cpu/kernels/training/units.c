@@ -14,7 +14,7 @@ typedef struct {
 } block_totals;
 
 static block_totals totals_of(const fn_cpu_pass *pass, int parts, int channel) {
-    block_totals totals = {0};
+    block_totals totals = {};
     for (int part = 0; part < parts; part++) {
         const float *sums = (const float *)tally_of(pass, pass->step.op->channels, part, channel);
         for (int lane = 0; lane < FN_BLOCK; lane++) {
@@ -79,7 +79,7 @@ static void activate_run(const void *context, int index, void *scratch) {
     (void)scratch;
     const fn_cpu_pass *pass = context;
     const pixel_run run = run_at(&pass->step, index);
-    const feature_source source = source_of(pass->node, NULL);
+    const feature_source source = source_of(pass->node, nullptr);
     float *value = pass->node->value;
     for (int channel = 0, channels = pass->step.op->channels; channel < channels; channel += FN_BLOCK) {
         const block_reader reader = read_block(&source, ACTIVATED, channel);
@@ -104,7 +104,7 @@ static void measure_run(const void *context, int index, void *scratch) {
         const block_reader reader = read_block(&source, ACTIVATED, channel);
         const float *mean = source.norm[channel / FN_BLOCK].mean;
         ptrdiff_t at = run_offset(run, pass->step.shape, channels, channel);
-        tally sums = {0};
+        tally sums = {};
         for (int i = 0; i < run.count; i++)
             UNROLL for (int v = 0; v < BLOCK_VECTORS; v++, at += LANES) {
                 const vec sum = load(source.sums + at);
@@ -137,7 +137,7 @@ void KERNEL(pack_weights)(const fn_cpu_pass *pass,
     const fn_op *op = pass->step.op;
     packing job = {op->unit, pack ? pack : KERNEL(kernels).operations[op->kind]->pack,
                    pass->room[FN_ROOM_PACKED]};
-    job.unit.weight = NULL; /* so that no batch norm is folded in */
+    job.unit.weight = nullptr; /* so that no batch norm is folded in */
     fn_cpu_loop(&pass->step, fn_divide_up(op->unit.outputs, PANEL), pack_one_panel, &job);
 }
 

@@ -34,7 +34,7 @@ INLINE void tally_merge(tally *total, const tally *part) {
 
 /* Adds the sums and squares of `count` adjacent pixels. */
 INLINE void tally_pixels(tally *total, const float *pixels, int count) {
-    tally sums = {0};
+    tally sums = {};
     for (int i = 0; i < count; i++, pixels += FN_BLOCK)
         UNROLL for (int v = 0; v < BLOCK_VECTORS; v++) {
             const vec value = load(pixels + (ptrdiff_t)v * LANES);
@@ -91,7 +91,7 @@ void KERNEL(settle_gradient)(const fn_cpu_pass *pass, const fn_op *op, fn_cpu_no
 /* Tallies and settles the gradient of a value that is relu(norm(sums)). It takes a tally for each run. */
 void KERNEL(measure_gradient)(const fn_cpu_pass *pass);
 
-/* Packs the unit's own weights into FN_ROOM_PACKED; NULL packs them as inference does. */
+/* Packs the unit's own weights into FN_ROOM_PACKED; null packs them as inference does. */
 void KERNEL(pack_weights)(const fn_cpu_pass *pass,
                           void (*pack)(const fn_unit *unit, int first, float *kernel));
 /* Sums FN_ROOM_PARTIALS, which is [part][inputs / 16][tap][padded outputs][16], into the kernel's gradient.

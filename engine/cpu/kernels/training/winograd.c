@@ -31,10 +31,10 @@ INLINE bool holds_pixel(const chunk *work, tile_place at, int x, int y) {
 /* One block of channels of a chunk, from its sums to `to`. For PASS_RELU, `hidden` is the unit before. */
 INLINE tally finish_block(const chunk *work, const float *sums, int channel, ending end,
                           const fn_cpu_node *hidden, float *to) {
-    const feature_source source = end == PASS_RELU ? source_of(hidden, NULL) : (feature_source){0};
+    const feature_source source = end == PASS_RELU ? source_of(hidden, nullptr) : (feature_source){};
     const block_reader reader = read_block(&source, end == PASS_RELU ? ACTIVATED : AS_STORED, channel);
     const ptrdiff_t pitch = (ptrdiff_t)work->shape.width * FN_BLOCK;
-    tally total = {0};
+    tally total = {};
     for (int row = 0; row < work->rows; row++, sums += FN_BLOCK) {
         const tile_place at = work->tiles[row];
         vec half[OUTPUTS][SIDE][BLOCK_VECTORS];
@@ -70,7 +70,7 @@ INLINE tally finish_block(const chunk *work, const float *sums, int channel, end
 }
 
 static feature_source input_of(const fn_cpu_pass *pass) {
-    return pass->step.op->kind == FN_OP_RESIDUAL ? source_of(pass->inputs[1], NULL)
+    return pass->step.op->kind == FN_OP_RESIDUAL ? source_of(pass->inputs[1], nullptr)
                                                  : (feature_source){.values = pass->inputs[0]->value};
 }
 
@@ -87,14 +87,15 @@ static void convolve_chunk(const void *context, int index, void *scratch) {
         const int width = panel_width(unit, first);
         KERNEL(multiply_points)(&work, pass->room[FN_ROOM_PACKED], first, width);
         for (int lane = 0; lane < width; lane += FN_BLOCK)
-            *tally_of(pass, work.channels, part, first + lane) = finish_block(
-                &work, work.sums + (size_t)lane * work.rows, first + lane, KEEP_SUMS, NULL, pass->node->sums);
+            *tally_of(pass, work.channels, part, first + lane) =
+                finish_block(&work, work.sums + (size_t)lane * work.rows, first + lane, KEEP_SUMS, nullptr,
+                             pass->node->sums);
     }
 }
 
 void KERNEL(winograd_forward)(const fn_cpu_pass *pass) {
     convolution conv = {pass, input_of(pass), .chunks = chunk_count(&pass->step)};
-    KERNEL(pack_weights)(pass, NULL);
+    KERNEL(pack_weights)(pass, nullptr);
     conv.groups = panel_groups(&pass->step, conv.chunks);
     fn_cpu_loop(&pass->step, conv.chunks * conv.groups, convolve_chunk, &conv);
     KERNEL(settle_norm)(pass, conv.chunks);
@@ -183,14 +184,14 @@ static void pass_panel_back(const fn_cpu_pass *pass, const chunk *work, int part
     for (int channel = first; channel < first + width; channel += FN_BLOCK) {
         const float *sums = work->sums + (size_t)(channel - first) * work->rows;
         if (pass->step.op->kind == FN_OP_CONVOLVE) {
-            finish_block(work, sums, channel, ADD_GRADIENT, NULL, pass->inputs[0]->gradient);
+            finish_block(work, sums, channel, ADD_GRADIENT, nullptr, pass->inputs[0]->gradient);
             continue;
         }
         const tally found =
             finish_block(work, sums, channel, PASS_RELU, pass->inputs[1], pass->inputs[1]->gradient);
         tally *total = tally_of(pass, work->channels, part, channel);
         if (is_first)
-            *total = (tally){0};
+            *total = (tally){};
         tally_merge(total, &found);
     }
 }
@@ -218,7 +219,7 @@ static void reverse_part(const void *context, int index, void *scratch) {
             else
                 spread_block(&work, &input, AS_STORED, channel);
             weigh_block(&work, at == first_chunk, points + (channel - start) / FN_BLOCK * points_step,
-                        at == last_chunk ? partial + (size_t)channel * TAPS * channels : NULL);
+                        at == last_chunk ? partial + (size_t)channel * TAPS * channels : nullptr);
         }
         for (int first = start; first < end; first += PANEL)
             pass_panel_back(pass, &work, part, at == first_chunk, first, panel_width(unit, first));
