@@ -53,7 +53,7 @@ INLINE void multiply_rows(const matrix_product *p, cursor *at, fn_products how, 
     UNROLL for (size_t v = 0; v < PANEL_VECTORS; v++) {
         const uvec debt = -(uvec)load(scales + PANEL + v * LANES);
         UNROLL for (int r = 0; r < rows; r++) sums[r][v] =
-            is_crossed(how, r) ? (vec)(debt - at->notes[r].excess) : splat(0);
+            is_crossed(how, r) ? (vec)(debt - at->notes[r].excess) : fresh_zeros();
     }
     for (; b < scales; a += a_step - FN_BLOCK) {
         const float *wish = wishes->granted < wishes->count ? wishes->runs[wishes->granted++] : b;

@@ -23,6 +23,13 @@ INLINE vec add_pair_products(vec a, vec b, vec sums, fn_products products) {
     return sums;
 }
 
+/* GCC would keep a plain zero in a register for the whole function, and the sums need them all. */
+INLINE vec fresh_zeros(void) {
+    vec zeros;
+    __asm__ volatile("vpsubd %0, %0, %0" : "=v"(zeros));
+    return zeros;
+}
+
 INLINE vec add_pairs(vec a, vec b) {
     __asm__("vpaddw %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
     return a;
