@@ -135,13 +135,13 @@ void fn_cuda_lane_close(fn_cuda_lane *lane) {
 
 /* A tile's views share one copy of its pixels. */
 static bool upload(fn_cuda_lane *lane, const fn_batch *batch, fn_error *error) {
-    const size_t bytes = pixel_bytes(lane->weights, lane->tile);
+    const size_t bytes = pixel_bytes(lane->weights, lane->tile), floats = bytes / sizeof(float);
     memset(lane->pinned_items, 0, item_bytes(lane));
     float *pixels = nullptr;
     for (int i = 0; i < batch->count; i++) {
         const fn_batch_item *item = &batch->items[i];
         if (i == 0 || item->pixels != item[-1].pixels) {
-            pixels = lane->pixels + i * bytes / sizeof(float);
+            pixels = lane->pixels + i * floats;
             if (!fn_cuda_queue_copy(&lane->queue, pixels, item->pixels, bytes, error))
                 return false;
         }

@@ -39,10 +39,17 @@ conda_tool() {
     "${tool:-conda}" "$@" -y --override-channels -c conda-forge
 }
 
+# conda_has NAME, or NAME>=VERSION
+conda_has() {
+    local name=${1%>=*} found
+    found=$(compgen -G "$CONDA_PREFIX/conda-meta/$name-[0-9]*.json") || return
+    [ "$1" = "$name" ] || printf '%s\n' "${1#*>=}" "${found##*/"$name"-}" | sort -CV
+}
+
 install_conda() {
     local missing=() package
     for package; do
-        compgen -G "$CONDA_PREFIX/conda-meta/$package-[0-9]*.json" >/dev/null || missing+=("$package")
+        conda_has "$package" || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     echo "Installing ${missing[*]} into $CONDA_PREFIX"
@@ -60,7 +67,7 @@ install_conda() {
 
 build_debian=(build-essential cmake ninja-build libgdal-dev gdal-bin libproj-dev libjson-c-dev libxxhash-dev
     libsqlite3-dev libtiff-dev libcairo2-dev fonts-dejavu-core)
-build_conda=(c-compiler cxx-compiler cmake ninja libgdal-core proj json-c xxhash libsqlite libtiff cairo
+build_conda=("gcc>=16" "gxx>=16" "cmake>=4.4" ninja libgdal-core proj json-c xxhash libsqlite libtiff cairo
     fonts-conda-ecosystem)
 
 install_for_building() {

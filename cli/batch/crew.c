@@ -163,6 +163,7 @@ static void divide(crew *c, int count, passage *passages, lane *lanes, int lane_
     }
     double before = 0;
     for (int i = 0; i < count; before += (double)fn_area(c->windows[i++])) {
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a share of the pixels is never negative
         lane *l = &lanes[fn_min(lane_count - 1, (int)((before + (double)fn_area(c->windows[i]) / 2) /
                                                       c->pixels_wanted * lane_count))];
         const bool first = !l->end;

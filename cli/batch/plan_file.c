@@ -75,6 +75,7 @@ bool fn_plan_save(const fn_plan *plan, fn_error *error) {
 static json_object *read_line(FILE *file) {
     char *text = nullptr;
     size_t capacity = 0;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Stream): the callers stop at the first missing line
     json_object *line = getline(&text, &capacity, file) > 0 ? json_tokener_parse(text) : nullptr;
     free(text);
     return line;

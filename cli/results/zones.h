@@ -17,8 +17,8 @@ typedef struct fn_zones {
     size_t count, capacity;
 } fn_zones;
 
-/* Reads the map once, and only where there are zones. Without `field`, one called "name" serves if there is
- * one. Warns of zones that the map does not cover. */
-bool fn_zones_measure(fn_zones *zones, const char *layer, const char *field, const fn_class_map *map,
+/* Reads the map once, and only where the layer `name` has zones. Without `field`, one called "name" serves if
+ * there is one. Warns of zones that the map does not cover. */
+bool fn_zones_measure(fn_zones *zones, const char *name, const char *field, const fn_class_map *map,
                       bool quiet, fn_error *error);
 void fn_zones_free(fn_zones *zones);

@@ -12,10 +12,10 @@ static inline bool fn_reserve(void *pointer, size_t *capacity, size_t count, siz
     void *items;
     memcpy(&items, pointer, sizeof items);
     const size_t larger = fn_max_size(count, *capacity + *capacity / 2);
-    items = realloc(items, larger * item_bytes);
-    if (!items)
+    void *moved = realloc(items, larger * item_bytes);
+    if (!moved)
         return false;
-    memcpy(pointer, &items, sizeof items);
+    memcpy(pointer, &moved, sizeof moved);
     *capacity = larger;
     return true;
 }

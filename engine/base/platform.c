@@ -74,7 +74,7 @@ static double read_limit(const char *group, const char *name) {
     if (file)
         fclose(file);
     const long long amount = strtoll(line, &rest, 10), period = strtoll(rest, nullptr, 10);
-    return amount > 0 ? (double)amount / (double)(period > 0 ? period : 1) : INFINITY;
+    return amount > 0 ? (double)amount / fmax((double)period, 1) : INFINITY;
 }
 
 /* The tightest among the process's control group and those above it. Slurm and systemd set theirs midway. */

@@ -138,7 +138,7 @@ static size_t lay_out(cpu_learner *learner) {
     fn_find_last_uses(graph, learner->places);
     float *gradients = take(learner, &used, fn_plan_memory(graph, learner->places) / sizeof(float));
     for (int i = 1; gradients && i < graph->count; i++)
-        learner->nodes[i].gradient = gradients + learner->places[i].value / sizeof(float);
+        learner->nodes[i].gradient = (float *)((char *)gradients + learner->places[i].value);
     return used * sizeof(float);
 }
 

@@ -5,7 +5,12 @@
 #include "engine/base/arithmetic.h"
 #include "engine/tiling/grid.h"
 
-typedef enum fn_coverage { FN_COVERS_NONE = 1, FN_COVERS_ALL = 2, FN_COVERS_SOME = 3 } fn_coverage;
+typedef enum fn_coverage {
+    FN_COVERAGE_UNKNOWN,
+    FN_COVERS_NONE = 1,
+    FN_COVERS_ALL = 2,
+    FN_COVERS_SOME = 3
+} fn_coverage;
 
 /* Imagery in the model's bands and value range. Threads read it at the same time. */
 typedef struct fn_source {

@@ -24,6 +24,7 @@ static void sweep(unsigned char **from, unsigned char **to, size_t count, size_t
         const unsigned char *in = *from;
         unsigned char *restrict out = *to;
         for (size_t i = 0; !grows && i < count - shift; i++)
+            // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the margins alone are longer than any shift
             out[i] = in[i] & in[i + shift];
         for (size_t i = shift; grows && i < count; i++)
             out[i] = in[i] | in[i - shift];

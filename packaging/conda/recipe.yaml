@@ -24,7 +24,7 @@ outputs:
         - ${{ compiler("c") }}
         - ${{ compiler("cxx") }}
         - ${{ stdlib("c") }}
-        - cmake
+        - cmake >=4.4
         - ninja
       # These bring their own pins for running. GDAL's holds it to one minor version, as a driver needs.
       host: [libgdal-core, proj, json-c, libsqlite, libtiff, cairo, xxhash]
@@ -61,11 +61,12 @@ outputs:
           - cmake --install build --strip --component cuda
     requirements:
       build:
-        - ${{ compiler("c") }}
-        - ${{ compiler("cxx") }}
+        # Whichever nvcc accepts.
+        - gcc_${{ target_platform }} >=13
+        - gxx_${{ target_platform }} >=13
         - ${{ compiler("cuda") }}
         - ${{ stdlib("c") }}
-        - cmake
+        - cmake >=4.4
         - ninja
       host:
         - cuda-version ${{ cuda_compiler_version }}.*

@@ -3,6 +3,7 @@
 #include "engine/tiling/mapper.h"
 #include "engine/tiling/tile_cache.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* A scene is mapped cell by cell, so that the tiles that patches share are still in the cache. */
@@ -58,7 +59,7 @@ static bool read_excerpt(void *context, fn_window window, float *planes, fn_cove
         return false;
     size_t valid = 0;
     for (size_t i = 0; i < fn_area(window); i++)
-        valid += planes[i] == planes[i];
+        valid += !isnan(planes[i]);
     *coverage = valid == fn_area(window) ? FN_COVERS_ALL : valid ? FN_COVERS_SOME : FN_COVERS_NONE;
     return true;
 }

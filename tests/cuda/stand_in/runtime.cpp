@@ -37,6 +37,7 @@ struct Block {
 
 std::mutex books, gpu;
 // Never destroyed: the process's tile cache holds blocks until the very end.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a test may end there
 auto &blocks = *new std::map<const char *, Block>;
 size_t allocated;
 std::atomic<int> captures;
@@ -50,8 +51,11 @@ size_t capacity() {
 const Block *find(const void *memory, size_t bytes) {
     const std::lock_guard<std::mutex> lock(books);
     const char *start = static_cast<const char *>(memory);
-    auto block = blocks.upper_bound(start);
-    if (block == blocks.begin() || start >= (--block)->first + block->second.bytes)
+    const auto next = blocks.upper_bound(start);
+    if (next == blocks.begin())
+        return nullptr;
+    const auto block = std::prev(next);
+    if (start >= block->first + block->second.bytes)
         return nullptr;
     require(start + bytes <= block->first + block->second.bytes, "a range runs past its allocation");
     return &block->second;

@@ -51,6 +51,7 @@ struct Run {
     std::vector<Fiber *> idle;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a test may end there
 Run &run = *new Run();
 
 // Unlike swapcontext, the compiler's own jump makes no system call, and the sanitizer keeps the stack's
@@ -168,10 +169,12 @@ void __syncthreads() {
 
 void stand_in::with_warp(void *own, void (*act)(void *const *lanes)) {
     Meeting &warp = run.warps[threadIdx.x / WARP];
-    run.offered[threadIdx.x] = own;
+    void *&offer = run.offered[threadIdx.x];
+    offer = own;
     if (warp.arrived == WARP - 1)
         act(&run.offered[threadIdx.x - threadIdx.x % WARP]);
     meet(warp);
+    offer = nullptr;
 }
 
 float __shfl_xor_sync(unsigned lanes, float value, int distance) { // NOLINT(bugprone-reserved-identifier)

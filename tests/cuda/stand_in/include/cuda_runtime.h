@@ -16,7 +16,8 @@
 
 struct dim3 {
     unsigned x, y, z;
-    dim3(unsigned across = 1, unsigned down = 1, unsigned deep = 1) : x(across), y(down), z(deep) {}
+    constexpr dim3(unsigned across = 1, unsigned down = 1, unsigned deep = 1) noexcept
+        : x(across), y(down), z(deep) {}
 };
 
 extern dim3 gridDim, blockIdx, threadIdx;
