@@ -1,12 +1,19 @@
 include(${PROJECT_SOURCE_DIR}/cuda/sources.cmake)
 
 add_library(stand_in OBJECT ${cuda_host_sources}
-  stand_in/cudnn.cpp stand_in/guarded_plan.cpp stand_in/runtime.cpp stand_in/tensor_cores.cpp stand_in/threads.cpp)
+  stand_in/cudnn.cpp stand_in/guarded_plan.cpp stand_in/mma.cpp stand_in/runtime.cpp stand_in/tensor_cores.cpp
+  stand_in/threads.cpp)
 target_include_directories(stand_in BEFORE PUBLIC stand_in/include)
 target_link_libraries(stand_in PUBLIC frednet_engine)
 target_link_options(stand_in INTERFACE LINKER:--wrap=fn_plan_memory)
 set_source_files_properties(stand_in/cudnn.cpp stand_in/tensor_cores.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_compile_options(stand_in PUBLIC -Wno-unknown-pragmas -fno-strict-aliasing)
+# It touches only what a GPU keeps in registers, and would take most of the sanitizers' time.
+set_source_files_properties(stand_in/mma.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-sanitize=all")
+if(FREDNET_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Otherwise each of a block's threads gets a second stack.
+  target_compile_options(stand_in PUBLIC --param=asan-use-after-return=0)
+endif()
 
 # A copy of a kernel file that a C++ compiler will take, optionally with a fault planted in it.
 function(kernel_copy name source)

@@ -59,7 +59,7 @@ struct Operand {
 };
 
 // Reads only the vectors that Operand::floats has just filled, under the sanitizer's eyes.
-__attribute__((no_sanitize("address", "undefined"))) float dot(const float *a, const float *b, int count) {
+[[gnu::no_sanitize("address", "undefined")]] float dot(const float *a, const float *b, int count) {
     float sums[LANES] = {};
     for (int i = 0; i < count; i += LANES)
         for (int lane = 0; lane < LANES; lane++)
@@ -67,8 +67,8 @@ __attribute__((no_sanitize("address", "undefined"))) float dot(const float *a, c
     return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
 }
 
-__attribute__((no_sanitize("address", "undefined"))) void add_multiple(float *__restrict to, float factor,
-                                                                       const float *from, size_t count) {
+[[gnu::no_sanitize("address", "undefined")]] void add_multiple(float *__restrict to, float factor,
+                                                               const float *from, size_t count) {
     for (size_t i = 0; i < count; i++)
         to[i] += factor * from[i];
 }

@@ -1,4 +1,4 @@
-// ldmatrix, mma and cp.async, with the layouts that the PTX manual gives them.
+// ldmatrix and cp.async, with the layouts that the PTX manual gives them.
 #include "cuda/kernels/tensor_cores.cuh"
 #include "stand_in.h"
 
@@ -11,46 +11,12 @@ struct Loading {
     Fragment *loaded;
 };
 
-struct Multiplying {
-    float *sums[2];
-    const Fragment *pixels, *weights;
-};
-
 void load_for_all(void *const *lanes) {
     for (size_t lane = 0; lane < WARP; lane++)
         for (size_t matrix = 0; matrix < 4; matrix++)
             memcpy(static_cast<Loading *>(lanes[lane])->loaded->pairs[matrix],
                    static_cast<Loading *>(lanes[8 * matrix + lane / 4])->row + lane % 4 * 2,
                    2 * sizeof(__half));
-}
-
-// Where the lanes' weights are, `outputs` is in the order of their sums.
-void multiply_for_all(void *const *lanes) {
-    float pixels[16][16], weights[16][32];
-    for (size_t lane = 0; lane < WARP; lane++) {
-        const auto &own = *static_cast<Multiplying *>(lanes[lane]);
-        const size_t line = lane / 4;
-        for (size_t i = 0; i < 8; i++) {
-            const size_t pair = i / 2, input = lane % 4 * 2 + i % 2;
-            pixels[line + pair % 2 * 8][input + pair / 2 * 8] =
-                static_cast<float>(own.pixels->pairs[pair][i % 2]);
-            for (size_t half = 0; half < 2; half++)
-                weights[input + pair % 2 * 8][line / 2 * 8 + half * 4 + pair / 2 * 2 + line % 2] =
-                    static_cast<float>(own.weights[half].pairs[pair][i % 2]);
-        }
-    }
-    static const float factor = stand_in::convolution_factor();
-    for (size_t pixel = 0; pixel < 16; pixel++) {
-        float sums[32] = {};
-        for (size_t input = 0; input < 16; input++)
-            for (size_t output = 0; output < 32; output++)
-                sums[output] += pixels[pixel][input] * weights[input][output];
-        for (size_t part = 0; part < 4; part++) {
-            float *own = static_cast<Multiplying *>(lanes[pixel % 8 * 4 + part])->sums[pixel / 8];
-            for (size_t i = 0; i < 8; i++)
-                own[i] += factor * sums[8 * part + i];
-        }
-    }
 }
 
 } // namespace
@@ -60,11 +26,6 @@ Fragment load_pixels(const void *shared) {
     Loading own = {static_cast<const __half *>(shared), &loaded};
     stand_in::with_warp(&own, load_for_all);
     return loaded;
-}
-
-void multiply(float (&low)[8], float (&high)[8], const Fragment &pixels, const Fragment (&weights)[2]) {
-    Multiplying own = {{low, high}, &pixels, weights};
-    stand_in::with_warp(&own, multiply_for_all);
 }
 
 void start_copy(void *shared, const void *global, bool exists) {

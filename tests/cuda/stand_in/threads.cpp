@@ -56,7 +56,7 @@ Run &run = *new Run();
 
 // Unlike swapcontext, the compiler's own jump makes no system call, and the sanitizer keeps the stack's
 // guards.
-__attribute__((noinline, no_sanitize("address"))) void jump_to(Fiber *fiber) {
+[[gnu::noinline, gnu::no_sanitize("address")]] void jump_to(Fiber *fiber) {
     if (fiber->started)
         __builtin_longjmp(fiber->resume, 1);
     setcontext(&fiber->start);
