@@ -68,7 +68,7 @@ def test_the_tree_is_whole_and_names_neither_source_nor_build(tree):
 
 def test_cmake_finds_the_library(tree, version):
     Path("CMakeLists.txt").write_text(f"""
-cmake_minimum_required(VERSION 4.4)
+cmake_minimum_required(VERSION 3.18)
 project(user C)
 find_package(frednet {version} REQUIRED)
 add_executable(user "{USER_PROGRAM}")
@@ -82,7 +82,7 @@ target_link_libraries(user PRIVATE frednet::frednet)
 def test_pkg_config_finds_the_library(tree, version):
     env = {"PKG_CONFIG_PATH": str(tree / "lib/pkgconfig"), "LD_LIBRARY_PATH": str(tree / "lib")}
     flags = run("pkg-config", "--cflags", "--libs", f"frednet = {version}", env=env).stdout
-    run(os.environ.get("CC", "cc"), USER_PROGRAM, "-o", "user", *shlex.split(flags))
+    run(os.environ.get("CC", "cc"), "-std=c11", USER_PROGRAM, "-o", "user", *shlex.split(flags))
     assert run("./user", env=env).stdout == f"{version}, 3 bands\n"
 
 

@@ -4,7 +4,7 @@
 
 int main(void) {
     frednet_error error;
-    frednet_network *network = frednet_open(nullptr, "CPU", nullptr, 1, &error);
+    frednet_network *network = frednet_open(NULL, "CPU", NULL, 1, &error);
     if (!network) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
