@@ -4,7 +4,7 @@
 
 #include <cpl_string.h>
 
-/* How QGIS writes null in a list of choices. */
+/* How QGIS writes NULL in a list of choices. */
 #define NULL_CHOICE "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"
 
 /* The attributes come in pairs of name and value. */

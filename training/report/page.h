@@ -38,7 +38,7 @@ typedef struct fn_page_column {
 bool fn_page_table(const fn_page *page, const char *title, const fn_page_column *columns, const char *sql,
                    fn_error *error);
 
-/* NaN for null. */
+/* NaN for NULL. */
 double fn_column_number(sqlite3_stmt *row, int column);
 
 static inline uint32_t fn_packed_color(const unsigned char color[3]) {

@@ -26,7 +26,7 @@ const char *fn_run_path(const fn_run *run, const char *name, char path[FN_MAX_PA
 bool fn_run_write_file(const fn_run *run, const char *name, const void *data, size_t bytes, fn_error *error);
 
 /* One statement. `types` has a letter for each of its parameters, which follow: i for int, l for int64_t, d
- * for double (null unless finite), and t for text (which may be null). Statements are prepared once, and
+ * for double (NULL unless finite), and t for text (which may be null). Statements are prepared once, and
  * kept. */
 bool fn_run_execute(fn_run *run, fn_error *error, const char *sql, const char *types, ...);
 
@@ -35,7 +35,7 @@ typedef bool (*fn_row_reader)(void *context, sqlite3_stmt *row, fn_error *error)
 bool fn_run_query(fn_run *run, fn_row_reader read, void *context, fn_error *error, const char *sql,
                   const char *types, ...);
 
-/* Empty for null. It lasts until the next row. */
+/* Empty for NULL. It lasts until the next row. */
 static inline const char *fn_text_at(sqlite3_stmt *row, int column) {
     const char *text = (const char *)sqlite3_column_text(row, column);
     return text ? text : "";
